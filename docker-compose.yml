@@ -1,9 +1,15 @@
 x-starcast: &starcast
   build: .
+  init: true  # So that signals arrive, and no zombie is left.
   volumes:
     - cache:/home/starcast/.cache
 
-x-database-url: &database-url postgresql://starcast:${POSTGRES_PASSWORD:-starcast}@db/starcast
+x-database: &database
+  STARCAST_DATABASE_URL: postgresql://starcast@db/starcast
+  PGPASSWORD: &password ${POSTGRES_PASSWORD:-starcast}  # Not in the URL, so that it may be anything.
+
+# Where the API is published. Beyond loopback, it starts only with STARCAST_API_KEYS.
+x-address: &address ${STARCAST_PUBLISH_ON:-127.0.0.1}
 
 services:
   # Not published: only the other two services can reach it.
@@ -11,7 +17,7 @@ services:
     image: postgres:18
     environment:
       POSTGRES_USER: starcast
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-starcast}
+      POSTGRES_PASSWORD: *password
     volumes:
       - database:/var/lib/postgresql
     healthcheck:
@@ -24,8 +30,7 @@ services:
   job:
     <<: *starcast
     command: [bootstrap]
-    environment:
-      STARCAST_DATABASE_URL: *database-url
+    environment: *database
     depends_on:
       db:
         condition: service_healthy
@@ -34,14 +39,15 @@ services:
     <<: *starcast
     command: [serve, --host, 0.0.0.0]
     environment:
-      STARCAST_DATABASE_URL: *database-url
-      STARCAST_PUBLISHED_ON_LOOPBACK: "true"
+      <<: *database
+      STARCAST_PUBLISHED_ON_LOOPBACK: *address
       STARCAST_API_KEYS: ${STARCAST_API_KEYS:-}
       STARCAST_READ_KEYS: ${STARCAST_READ_KEYS:-}
       STARCAST_ALLOWED_HOSTS: ${STARCAST_ALLOWED_HOSTS:-}
       STARCAST_CORS_ORIGINS: ${STARCAST_CORS_ORIGINS:-}
+      STARCAST_ROOT_PATH: ${STARCAST_ROOT_PATH:-}
     ports:
-      - 127.0.0.1:8000:8000
+      - {host_ip: *address, published: "8000", target: 8000}
     depends_on:
       job:
         condition: service_completed_successfully

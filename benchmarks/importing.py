@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks import synthetic
 from benchmarks.commands import cost, starcast
-from benchmarks.postgres import Postgres, programs
+from benchmarks.postgres import Postgres, find_programs
 from benchmarks.sets import show
 from starcast_core.store import Store
 from starcast_training.loading import SCHEMA
@@ -16,7 +16,7 @@ def own_loader(url, file):
     Store(url).close()
     if url.startswith("postgresql"):
         copy = f"\\copy starcast_ratings ({', '.join(SCHEMA.names)}) FROM '{file}' CSV HEADER"
-        return cost(programs() / "psql", url, "-c", copy)
+        return cost(find_programs() / "psql", url, "-c", copy)
     whole = file.with_name("whole.csv")  # sqlite3's .import wants every column.
     with file.open() as source, whole.open("w") as target:
         target.writelines(f"{line[:-1]},0\n" for line in source)

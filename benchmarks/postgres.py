@@ -20,7 +20,7 @@ def free_port() -> int:
         return listener.getsockname()[1]
 
 
-def programs() -> Path | None:
+def find_programs() -> Path | None:
     """The folder with `initdb`: on PATH, or where Debian puts it."""
     on_path = shutil.which("initdb")
     found = [Path(on_path)] if on_path else sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
@@ -28,8 +28,8 @@ def programs() -> Path | None:
 
 
 class Postgres:
-    def __init__(self, *, durable: bool = False) -> None:
-        self.programs = programs()
+    def __init__(self, *, durable: bool = False, programs: Path | None = None) -> None:
+        self.programs = programs or find_programs()
         self.port = free_port()
         self.folder = Path(tempfile.mkdtemp(prefix="starcast-postgres-"))
         self._user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.

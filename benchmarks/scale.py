@@ -5,8 +5,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import psutil
-
 from benchmarks import synthetic
 from benchmarks.commands import starcast
 from benchmarks.load import EMPTY, TOP_10, wrk
@@ -36,7 +34,7 @@ def measure(folder, python, count, users, movies, preset):
             empty = wrk(other.url, EMPTY).rate
         rate = wrk(server.url, TOP_10, range(1, users + 1)).rate
         yield "top 10", f"{rate:,.0f} a second, {rate / empty:.2f} of an empty route"
-        memory = psutil.Process(server.process.pid).memory_info()
+        memory = server.workers()[0].memory_info()
         run = sum(file.stat().st_size for file in folder.glob("*-cache/*.run"))
         yield "a worker's own memory", f"{(memory.rss - memory.shared) / 1e6:.0f} MB"
         yield "the shared run", f"{run / 1e6:.0f} MB"

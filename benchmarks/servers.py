@@ -11,6 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 import httpx
+import psutil
 
 from benchmarks.postgres import free_port
 
@@ -73,6 +74,10 @@ class Server:
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
+
+    def workers(self):
+        children = psutil.Process(self.process.pid).children()
+        return [child for child in children if "--multiprocessing-fork" in child.cmdline()]
 
     def log(self):
         self._log.seek(0)

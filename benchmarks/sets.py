@@ -23,13 +23,13 @@ def parser(description):
 
 
 @cache
-def _read(folder):
+def read(folder):
     ratings = read_ratings(folder, ReadOptions())
     return ratings.table(), read_movies(folder), ratings.scale
 
 
 def load(folder, cluster=None):
-    return load_table(*_read(folder), cluster)
+    return load_table(*read(folder), cluster)
 
 
 def split(folder, seed, cluster=None):

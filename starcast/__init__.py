@@ -7,10 +7,10 @@ recommender.predict("ada", "260")
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from starcast.api import Starcast, fit
-    from starcast_core.errors import StarcastError
+    from starcast.api import Starcast, fit, restore
+    from starcast_core.errors import HeldBackError, StarcastError
 
-__all__ = ["Starcast", "StarcastError", "fit"]
+__all__ = ["HeldBackError", "Starcast", "StarcastError", "fit", "restore"]
 
 
 def __getattr__(name: str) -> Any:

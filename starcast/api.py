@@ -9,7 +9,9 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
+from starcast import outputs
 from starcast.arguments import (
+    ACTIVATION,
     PAIR,
     POSTED,
     AnyId,
@@ -22,9 +24,9 @@ from starcast.arguments import (
     id_of,
     plain,
 )
-from starcast_core.errors import InputError, StarcastError
+from starcast_core.errors import HeldBackError, InputError, StarcastError
 from starcast_core.files import replacing
-from starcast_core.options import DEFAULT_M, KEEP, ReadOptions, TrainOptions
+from starcast_core.options import DEFAULT_M, KEEP, Activation, ReadOptions, TrainOptions
 from starcast_core.progress import Progress, quietly
 from starcast_core.ranking import RankingReport
 from starcast_core.reports import RmseReport
@@ -32,7 +34,7 @@ from starcast_core.scale import Scale
 from starcast_core.serving import answers, browsing, requests
 from starcast_core.serving.engine import Engine
 from starcast_core.serving.follower import Follower
-from starcast_core.store import Store, erasure, movies, ratings, runs
+from starcast_core.store import Store, backup, movies, ratings, runs
 from starcast_core.store.runs import RunSummary
 from starcast_core.store.state import read_state
 
@@ -41,7 +43,7 @@ if TYPE_CHECKING:
 
     from starcast_training.importing import ImportSummary
 
-__all__ = ["Starcast", "StarcastError", "fit"]
+__all__ = ["HeldBackError", "Starcast", "StarcastError", "fit", "restore"]
 
 _FRESH = 0.2
 """Seconds for which other processes' writes may go unseen, as on the service's workers."""
@@ -71,6 +73,7 @@ class Starcast:
         *,
         movies: Source | None = None,
         scale: tuple[float, float] | None = None,
+        overwrite: bool = False,
         replace_sample: bool = False,
         bad_rows: AnyPath | None = None,
         dry_run: bool = False,
@@ -79,7 +82,8 @@ class Starcast:
     ) -> "ImportSummary":
         """Add ratings, all or none. `reading` takes the fields of `ReadOptions`.
 
-        Bad rows are refused, unless `bad_rows` names a file to write them to.
+        Bad rows are refused, unless `bad_rows` names a file to write them to. So is an import
+        that would change many stored ratings with no later timestamp, unless `overwrite` is set.
         """
         from starcast_training.importing import import_ratings
 
@@ -91,11 +95,21 @@ class Starcast:
             options,
             movies=movies,
             scale=Scale(*map(float, scale)) if scale else None,
+            overwrite=overwrite,
             replace_sample=replace_sample,
-            bad_rows=self._output(bad_rows) if bad_rows else None,
+            bad_rows=outputs.for_result(self.store, Path(bad_rows)) if bad_rows else None,
             dry_run=dry_run,
             progress=progress,
         )
+
+    def set_scale(
+        self, low: float, high: float, *, replace_sample: bool = False, dry_run: bool = False
+    ) -> None:
+        """Set or widen the scale, so that a store can start empty and be fed by `rate`."""
+        from starcast_training.importing import set_scale
+
+        scale = Scale(float(low), float(high))
+        set_scale(self.store, scale, replace_sample=replace_sample, dry_run=dry_run)
 
     def train(
         self,
@@ -104,15 +118,20 @@ class Starcast:
         reading: ReadOptions | None = None,
         ray: str | None = None,
         keep: int = KEEP,
+        activate: Activation = "checked",
         progress: Progress = quietly,
         **options: Unpack[Training],
     ) -> RmseReport:
-        """Tune, evaluate, refit on everything, and activate the run."""
+        """Tune, evaluate, refit on everything, save the run, and activate it as `activate` says.
+
+        Raises HeldBackError if the run was saved, and failed a check.
+        """
         from starcast_training import job
         from starcast_training.reading.ratings import read_ratings
 
         with checked():
             training = TrainOptions.model_validate(options)
+            activate = ACTIVATION.validate_python(activate)
         if test is not None:
             if training.split != "random":
                 raise InputError("Give either a test file or --split time.")
@@ -120,7 +139,7 @@ class Starcast:
                 scale = read_state(connection).require_scale()
             test = read_ratings(test, reading or ReadOptions(), scale).table()
         with job.cluster_at(ray) as cluster:
-            number = job.train(self.store, training, test, cluster, progress, keep)
+            number = job.train(self.store, training, test, cluster, progress, keep, activate)
         self._looked = -_FRESH
         return self.rmse(number)
 
@@ -207,9 +226,7 @@ class Starcast:
 
     def erase(self, user_id: AnyId) -> int:
         """Erase a user from the store and every kept run. Return how many ratings went."""
-        count = erasure.erase(self.store, id_of(user_id))
-        self._follower.refresh()
-        return count
+        return self._follower.erase(id_of(user_id))
 
     def movie(self, movie_id: AnyId) -> answers.MovieDetails:
         return browsing.movie(self.engine, id_of(movie_id))
@@ -246,7 +263,7 @@ class Starcast:
         return runs.history(self.store)
 
     def activate(self, run: int) -> None:
-        runs.activate(self.store, run)
+        runs.activate(self.store, runs.verify(self.store, run))
         self._looked = -_FRESH
 
     def prune(self, keep: int = KEEP) -> list[int]:
@@ -257,17 +274,24 @@ class Starcast:
         from starcast_training import bulk
         from starcast_training.writing import write_table
 
+        target = outputs.for_export(self.store, Path(path))
         if movies:
-            write_table(self._output(movies), [bulk.all_movies(self.store)])
-        return write_table(self._output(path), bulk.all_ratings(self.store))
+            if Path(movies).resolve() == target.resolve() and not target.is_char_device():
+                raise InputError("The ratings and the movies need a file each.")
+            write_table(outputs.for_export(self.store, Path(movies)), [bulk.all_movies(self.store)])
+        return write_table(target, bulk.all_ratings(self.store))
 
     def report(self, path: AnyPath, m: float = DEFAULT_M) -> None:
         """Write the analysis of the active run as one HTML file."""
         from starcast_service import analysis, pages
 
         page = pages.report(analysis.gather(self._followed(), m))
-        with replacing(self._output(path)) as file:
+        with replacing(outputs.for_result(self.store, Path(path))) as file:
             file.write(page.encode())
+
+    def backup(self, path: AnyPath) -> None:
+        """Copy a SQLite store to one file, while it is in use."""
+        backup.back_up(self.store, Path(path))
 
     @property
     def engine(self) -> Engine:
@@ -278,9 +302,6 @@ class Starcast:
             self._follower.refresh()
             self._looked = time.monotonic()
         return self._follower
-
-    def _output(self, path: AnyPath) -> Path:
-        return self.store.not_the_store(Path(path))
 
 
 def _clean_up(store: Store, folder: str | None) -> None:
@@ -302,3 +323,9 @@ def fit(
     starcast.import_ratings(ratings, movies=movies, scale=scale)
     starcast.train(**options)
     return starcast
+
+
+def restore(path: AnyPath, db: AnyPath) -> backup.Restored:
+    """Replace the SQLite store at `db`, which may be in use, damaged or missing, with a backup."""
+    with Store(str(db), migrate=False) as store:
+        return backup.restore(store, Path(path))

@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 from pydantic import TypeAdapter, ValidationError
 
 from starcast_core.errors import InputError, causes_of
-from starcast_core.options import Preset, Split
+from starcast_core.options import Activation, Preset, Split
 from starcast_core.ranking import Visit
 from starcast_core.serving import requests
 from starcast_core.serving.fields import Id
@@ -19,6 +19,7 @@ Source = Any
 """A path, a pandas or Polars frame, an Arrow table or a dict of columns."""
 
 _ID = TypeAdapter[str](Id)
+ACTIVATION = TypeAdapter[Activation](Activation)
 PAIR = TypeAdapter(requests.Pair)
 POSTED = TypeAdapter(list[requests.PostedRating])
 

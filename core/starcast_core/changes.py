@@ -24,6 +24,12 @@ class Erased:
 Change = Rated | Erased | Movie
 
 
-def erasure_key(user_id: str) -> str:
-    """All that is kept of an erased user's id: enough to know it again, and no more."""
-    return sha256(user_id.encode()).hexdigest()
+def erasure_key(user_id: str, timestamp: int | None = None) -> str:
+    """All that is kept of an erased user's id: enough to know it again, and no more.
+
+    With a timestamp, it is the key of a rating of theirs that was dated some hours ahead. Once that
+    time has come, the rating would otherwise pass for one that they gave after the erasure.
+    """
+    return sha256(
+        (user_id if timestamp is None else f"{user_id}\t{timestamp}").encode()
+    ).hexdigest()

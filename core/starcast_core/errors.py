@@ -19,6 +19,21 @@ class UnavailableError(StarcastError):
     """The database, the disk or a run cannot be used now. Trying again may work."""
 
 
+class DatabaseError(UnavailableError):
+    """The database cannot be reached, or refused a statement."""
+
+
+class HeldBackError(StarcastError):
+    """A run was trained and saved, and was not activated."""
+
+    def __init__(self, run: int, reason: str) -> None:
+        super().__init__(run, reason)
+        self.run, self.reason = run, reason
+
+    def __str__(self) -> str:
+        return f"Run {self.run} was saved, and held back. {self.reason}"
+
+
 class DamagedRunError(UnavailableError):
     """A stored run cannot be loaded, and trying again will not help."""
 

@@ -1,6 +1,7 @@
 """Writing a file so that it appears whole, or not at all."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     draft = target if direct else target.with_name(f".{target.name}.{os.getpid()}.part")
     try:
         with draft.open("wb") as file:
+            if not direct and target.exists():
+                shutil.copymode(target, draft)  # A private file stays private.
             yield file
         if not direct:
             draft.replace(target)

@@ -12,6 +12,7 @@ DEFAULT_M = 500
 
 Preset = Literal["fast", "default", "best"]
 Split = Literal["random", "time"]
+Activation = Literal["checked", "always", "never"]
 
 
 class TrainOptions(BaseModel):

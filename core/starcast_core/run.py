@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from starcast_core.arrays import Array, Floats, Ints
+from starcast_core.arrays import Array, Floats, Ints, Mask
 from starcast_core.catalogue import Catalogue
 from starcast_core.history import Histories
 from starcast_core.ids import Vocabulary
@@ -43,6 +43,8 @@ class Run:
         tastes = [view for model in self.models.values() for view in model.scorer.traces(user)]
         return [ids.utf8[ids.starts[user] : ids.starts[user + 1]], *self.histories[user], *tastes]
 
-    def is_erased(self, user: int) -> bool:
+    def erased(self) -> Mask:
+        """Whether each user has been erased, which leaves their id as zeros."""
         ids = self.users.ids
-        return not ids.utf8[ids.starts[user]]
+        erased: Mask = ids.utf8[ids.starts[:-1]] == 0
+        return erased

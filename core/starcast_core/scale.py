@@ -32,6 +32,11 @@ class Scale:
         """Ratings from here up, the top quarter of the scale, count as liked."""
         return self.high - self.width / 4
 
-    def check(self, rating: float) -> None:
+    def holds(self, other: "Scale") -> bool:
+        return self.low <= other.low and other.high <= self.high
+
+    def check(self, rating: float, advice: str = "") -> None:
         if not self.low <= rating <= self.high:
-            raise InputError(f"The rating {rating:g} is outside the scale, {self}.")
+            raise InputError(
+                f"The rating {rating:g} is outside the scale, {self}. {advice}".strip()
+            )

@@ -1,5 +1,9 @@
 """Timestamps are whole seconds since 1970, UTC."""
 
+import calendar
+import time
+from datetime import date
+
 EARLIEST = -2_208_988_800
 """The first second of 1900."""
 
@@ -13,3 +17,27 @@ DAY = 86_400
 
 VISIT_GAP = 6 * 3600
 """A break longer than this ends a user's visit."""
+
+MAX_AHEAD = DAY
+"""How far a local time with no zone can run ahead of ours. A later date is simply wrong."""
+
+COMPACT_DATES = range(1900_01_01, 2200_12_32)
+"""Numbers that are dates such as 20240517. As seconds, they would all fall in 1970."""
+
+
+def now() -> int:
+    return int(time.time())
+
+
+def stamped(timestamp: int | None, moment: int) -> int:
+    """The time of a rating that arrives live: its own, unless that is missing or yet to come."""
+    return moment if timestamp is None else min(timestamp, moment)
+
+
+def from_compact_date(number: int) -> int | None:
+    """The midnight that begins a date such as 20240517, or None if there is no such day."""
+    try:
+        day = date(number // 10_000, number // 100 % 100, number % 100)
+    except (ValueError, OverflowError):
+        return None
+    return calendar.timegm(day.timetuple())

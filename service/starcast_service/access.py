@@ -1,15 +1,15 @@
-"""Who may call what: keys, and the checks that keep web pages away from a keyless service."""
+"""Who may call what: keys, and checks that keep web pages and proxies from a keyless service."""
 
 import hmac
-import ipaddress
+import re
 from enum import IntEnum
-from functools import lru_cache
 from hashlib import sha256
+from typing import NamedTuple
 
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
-from starcast_service.settings import Settings
+from starcast_service.settings import Settings, is_loopback
 
 SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
 
@@ -20,52 +20,66 @@ class Access(IntEnum):
     FULL = 2
 
 
-@lru_cache(256)
-def is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host.strip("[]"))
-    except ValueError:
-        return host.lower() == "localhost"
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+class Caller(NamedTuple):
+    """What a caller may do, and the status and message that they get if they ask for more."""
+
+    access: Access
+    status: int = 403
+    refusal: str = ""
+
+    def require(self, needed: Access) -> None:
+        if self.access < needed:
+            headers = {"WWW-Authenticate": "Bearer"} if self.status == 401 else None
+            raise HTTPException(self.status, self.refusal, headers)
 
 
-def require(held: Access, needed: Access) -> None:
-    if held == Access.PUBLIC < needed:
-        detail = "Send a valid key, as the header `Authorization: Bearer KEY`."
-        raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
-    if held < needed:
-        raise HTTPException(403, "A read key cannot write, erase or see a user's own ratings.")
+_TRUSTED = Caller(Access.FULL)
+_READER = Caller(Access.READ, 403, "A read key cannot write, erase or see a user's own ratings.")
+_WITHOUT_KEY = Caller(
+    Access.PUBLIC, 401, "Send a valid key, as the header `Authorization: Bearer KEY`."
+)
+_PROXIED = Caller(
+    Access.PUBLIC, 403, "This came through a proxy. To serve behind one, set STARCAST_API_KEYS."
+)
+_PERHAPS_PROXIED = Caller(
+    Access.READ,
+    403,
+    "This came as HTTP/1.0, as from a proxy. To allow it behind one, set STARCAST_API_KEYS.",
+)
+_PROXY_HEADER = re.compile(rb"forwarded|x-forwarded-.*|x-real-ip|via")
 
 
 class Guard:
     def __init__(self, settings: Settings) -> None:
-        grants = (settings.read_keys, Access.READ), (settings.api_keys, Access.FULL)
-        self._keys = [(sha256(k.encode()).digest(), level) for keys, level in grants for k in keys]
+        grants = (settings.read_keys, _READER), (settings.api_keys, _TRUSTED)
+        self._keys = [(sha256(k.encode()).digest(), who) for keys, who in grants for k in keys]
         self._hosts = {host.lower() for host in settings.allowed_hosts}
         self._origins = {origin.rstrip("/").encode() for origin in settings.cors_origins}
         self._any_client = settings.published_on_loopback
 
-    def admit(self, scope: Scope, sent: dict[bytes, bytes]) -> Access:
+    def admit(self, scope: Scope, sent: dict[bytes, bytes]) -> Caller:
         """What this caller may do. Raises if they may not even ask."""
         if self._hosts or not self._keys:
             self._check_host(sent.get(b"host", b"localhost").decode("latin-1"))
         if self._keys:
-            return self._access_of(sent.get(b"authorization", b""))
+            return self._holder_of(sent.get(b"authorization", b""))
         client = scope.get("client")
         if not (self._any_client or client is None or is_loopback(client[0])):
             raise HTTPException(403, "With no STARCAST_API_KEYS, we answer only on loopback.")
         if scope["method"] not in SAFE_METHODS and self._is_cross_site(sent):
             raise HTTPException(403, "This origin is not in STARCAST_CORS_ORIGINS.")
-        return Access.FULL
+        if any(map(_PROXY_HEADER.fullmatch, sent)):  # A proxy makes anyone look local.
+            return _PROXIED
+        return _PERHAPS_PROXIED if scope["http_version"] == "1.0" else _TRUSTED
 
-    def _access_of(self, authorization: bytes) -> Access:
+    def _holder_of(self, authorization: bytes) -> Caller:
         """Digests are compared, so that neither a key's bytes nor its length shows in the time."""
         scheme, _, key = authorization.partition(b" ")
-        digest, held = sha256(key.strip()).digest(), Access.PUBLIC
-        for known, level in self._keys:
+        digest, caller = sha256(key.strip()).digest(), _WITHOUT_KEY
+        for known, holder in self._keys:
             if hmac.compare_digest(digest, known):
-                held = level
-        return held if scheme.lower() == b"bearer" else Access.PUBLIC
+                caller = holder
+        return caller if scheme.lower() == b"bearer" else _WITHOUT_KEY
 
     def _check_host(self, header: str) -> None:
         name, colon, port = header.lower().rpartition(":")

@@ -1,7 +1,5 @@
 """The FastAPI application."""
 
-import gc
-import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -15,9 +13,6 @@ from starcast_service.gate import Gate
 from starcast_service.routes import ROUTERS
 from starcast_service.settings import Settings
 from starcast_service.state import Service
-
-_SWITCH_INTERVAL = 0.0002
-"""How long a background thread may keep the event loop waiting for the interpreter."""
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -49,14 +44,6 @@ def create_app(settings: Settings | None = None) -> FastAPI:
             allow_methods=["*"],
             allow_headers=["authorization", "content-type", "x-request-id"],
         )
-    return app
-
-
-def create_worker() -> FastAPI:
-    """The app, for a process that does nothing else."""
-    app = create_app()
-    sys.setswitchinterval(_SWITCH_INTERVAL)
-    gc.freeze()
     return app
 
 

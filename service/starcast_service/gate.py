@@ -23,11 +23,11 @@ _logger = logging.getLogger("starcast")
 
 
 class Gate:
-    """Adds to the scope `sent`, the request's headers, and `access`, what its caller may do."""
+    """Adds to the scope `sent`, the request's headers, and `caller`, what they may do."""
 
     def __init__(self, app: ASGIApp, settings: Settings, metrics: Metrics) -> None:
         self.app, self.guard, self.metrics = app, Guard(settings), metrics
-        self._log_all = settings.log_requests == "all"
+        self._log_all, self._root_path = settings.log_requests == "all", settings.root_path
         self._ids = map((secrets.token_hex(4).encode() + b"-%d").__mod__, itertools.count(1))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -47,7 +47,9 @@ class Gate:
             await send(message)
 
         try:
-            scope["access"] = self.guard.admit(scope, sent)
+            scope["caller"] = self.guard.admit(scope, sent)
+            if self._root_path:  # The router takes it off each path that has it.
+                scope["root_path"] = self._root_path
             if b"%" in (raw := scope.get("raw_path") or b""):
                 scope["path"] = _keep_slashes(raw)
             await self.app(scope, receive, stamped)

@@ -1,7 +1,7 @@
 """A FastAPI route that skips dependency injection, which costs more than a prediction does.
 
 FastAPI still routes it and documents it. Its endpoint is async, and takes any of these by name:
-`service`, `held` (the caller's access), `sent` (the headers), `query` and `body` (pydantic types),
+`service`, `caller` (what they may do), `sent` (the headers), `query` and `body` (pydantic types),
 and ids in the path.
 """
 
@@ -18,9 +18,8 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from starcast_core.errors import InputError
-from starcast_core.ids import MAX_ID_LENGTH
-from starcast_core.serving.fields import Checked, Id
-from starcast_service.access import Access, require
+from starcast_core.serving.fields import Checked, CommaSeparated, Id
+from starcast_service.access import Access, Caller
 from starcast_service.replies import Problem, read_body, send_json
 from starcast_service.state import Service
 
@@ -29,7 +28,7 @@ MAX_QUERY_FIELDS = 1000
 
 _GIVEN = Depends(lambda: None)
 TheService = Annotated[Service, _GIVEN]
-Held = Annotated[Access, _GIVEN]
+TheCaller = Annotated[Caller, _GIVEN]
 Sent = Annotated[dict[bytes, bytes], _GIVEN]
 PathId = Annotated[str, Path(min_length=1, examples=["1"], description="Write a slash as %2F.")]
 
@@ -92,7 +91,7 @@ class LeanRoute(APIRoute):
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope["needs"] = self._needs
-        require(scope["access"], self._needs)
+        scope["caller"].require(self._needs)
         takes, given = self._takes, scope["path_params"]
         arguments = _check_ids({k: unquote(v) for k, v in given.items()}) if given else {}
         query = self._read_query(scope["query_string"]) if scope["query_string"] else self._no_query
@@ -104,8 +103,8 @@ class LeanRoute(APIRoute):
             arguments["body"] = self._parse(await read_body(scope, receive, self._limit))
         if "service" in takes:
             arguments["service"] = scope["state"]["service"]
-        if "held" in takes:
-            arguments["held"] = scope["access"]
+        if "caller" in takes:
+            arguments["caller"] = scope["caller"]
         if "sent" in takes:
             arguments["sent"] = scope["sent"]
         result = await self.endpoint(**arguments)
@@ -122,19 +121,10 @@ class LeanRoute(APIRoute):
         fields: dict[str, Any] = {}
         for name, value in pairs:
             if name in self._lists:
-                fields.setdefault(name, []).extend(_cut(value))
+                fields.setdefault(name, []).extend([CommaSeparated(value)] * bool(value))
             elif fields.setdefault(name, value) != value:
                 raise InputError(f"{name[:50]}: given twice.")
         return self._query.__pydantic_validator__.validate_python(fields)
-
-
-def _cut(value: str) -> list[str]:
-    """Text too long to be one id is a list with commas. Shorter text is left to the filter."""
-    return (
-        [part.strip() for part in value.split(",")]
-        if len(value) > MAX_ID_LENGTH
-        else [value] * bool(value)
-    )
 
 
 def _is_json(content_type: bytes) -> bool:

@@ -1,19 +1,33 @@
-"""Running the service under uvicorn."""
+"""Running the service under uvicorn: a parent that holds the port, and workers that it restarts."""
 
+import gc
+import multiprocessing
 import os
+import shutil
+import signal
 import socket
+import sys
 import tempfile
+import threading
+from typing import TYPE_CHECKING
 
 import uvicorn
+from uvicorn.config import STARTUP_FAILURE
+from uvicorn.supervisors import Multiprocess
 
-from starcast_core.errors import InputError
+from starcast_core.errors import InputError, UnavailableError
 from starcast_core.store import Store
 from starcast_service import logs
-from starcast_service.access import is_loopback
-from starcast_service.settings import Settings
+from starcast_service.settings import Settings, is_loopback
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
 
 GRACE = 25
 """Seconds that requests in flight get after SIGTERM: less than Kubernetes allows by default."""
+
+_SWITCH_INTERVAL = 0.0002
+"""How long a background thread may keep the event loop waiting for the interpreter."""
 
 
 def check_address(host: str, port: int) -> None:
@@ -36,8 +50,9 @@ def serve(database_url: str, host: str, port: int, workers: int) -> None:
     Store(database_url).close()
     with tempfile.TemporaryDirectory(prefix="starcast-metrics-") as folder:
         os.environ.update(STARCAST_DATABASE_URL=database_url, STARCAST_METRICS_DIR=folder)
-        uvicorn.run(
-            "starcast_service.app:create_worker",
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # It would take one for each host core.
+        config = uvicorn.Config(
+            f"{__name__}:create_worker",
             factory=True,
             host=host,
             port=port,
@@ -50,3 +65,34 @@ def serve(database_url: str, host: str, port: int, workers: int) -> None:
             timeout_keep_alive=75,  # Longer than a proxy's, so that it is the proxy that hangs up.
             timeout_graceful_shutdown=GRACE,
         )
+        supervisor = _Supervisor(config, [config.bind_socket()])
+        supervisor.run()
+    if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
+        raise UnavailableError("A worker could not start. The log above has the cause.")
+
+
+class _Supervisor(Multiprocess):
+    """Restarts a worker that dies, even if it is the only one."""
+
+    def terminate_all(self) -> None:
+        for listener in self.sockets:  # Or callers would queue here, and not try another replica.
+            listener.close()
+        super().terminate_all()
+
+
+def create_worker() -> "FastAPI":
+    """The app, in a process that does nothing else and does not outlive its parent."""
+    from starcast_service.app import create_app
+
+    threading.Thread(target=_stop_with_parent, name="starcast-orphan", daemon=True).start()
+    app = create_app()
+    sys.setswitchinterval(_SWITCH_INTERVAL)
+    gc.freeze()
+    return app
+
+
+def _stop_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        shutil.rmtree(os.environ["STARCAST_METRICS_DIR"], ignore_errors=True)
+        signal.raise_signal(signal.SIGTERM)

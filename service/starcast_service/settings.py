@@ -1,11 +1,32 @@
 """The service's settings. Each is read from the environment as STARCAST_<NAME>."""
 
+import ipaddress
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from starcast_core.options import DEFAULT_DB
+
+
+@lru_cache(256)
+def is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host.strip("[]"))
+    except ValueError:
+        return host.lower() == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def _loopback_if_address(value: Any) -> Any:
+    """Compose passes the address that it publishes on, so that the two cannot disagree."""
+    is_address = isinstance(value, str) and ("." in value or ":" in value)
+    return is_loopback(value) if is_address else value
+
+
+def _without_last_slash(path: Any) -> Any:
+    return path.rstrip("/") if isinstance(path, str) else path
 
 
 def _split(value: Any) -> Any:
@@ -27,8 +48,11 @@ class Settings(BaseSettings):
     read_keys: Words = Field((), repr=False, description="Keys that may only read.")
     allowed_hosts: Words = Field((), description="Host names to answer to, besides loopback's.")
     cors_origins: Words = Field((), description="Origins whose pages may call the service.")
-    published_on_loopback: bool = Field(
+    published_on_loopback: Annotated[bool, BeforeValidator(_loopback_if_address)] = Field(
         False, description="Listen widely with no keys, in a container published on loopback."
+    )
+    root_path: Annotated[str, BeforeValidator(_without_last_slash)] = Field(
+        "", pattern=r"^(/[A-Za-z0-9._~-]+)*$", description="The sub-path to serve under, as /recs."
     )
     log_requests: Literal["notable", "all"] = Field(
         "notable", description="Notable requests are writes, errors and those over a second."

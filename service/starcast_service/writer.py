@@ -46,6 +46,9 @@ class Writer:
         with self._admitted(0):
             return await asyncio.wait_for(self._in_thread(write, *arguments), PATIENCE)
 
+    async def erase(self, user_id: str) -> int:
+        return await self.run(lambda _: self._follower.erase(user_id))
+
     @contextlib.contextmanager
     def _admitted(self, ratings: int) -> Iterator[None]:
         too_many = self._pending_ratings + ratings > MAX_PENDING_RATINGS

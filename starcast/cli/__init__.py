@@ -9,7 +9,10 @@ from pydantic import ValidationError
 
 from starcast.cli import answering, data, runs, serving
 from starcast.cli.shared import err, out
-from starcast_core.errors import StarcastError, causes_of
+from starcast_core.errors import HeldBackError, StarcastError, causes_of
+
+HELD_BACK = 3
+"""The exit status when a run was saved and not activated. Other failures give 1, and misuse 2."""
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(serving.demo)
@@ -20,6 +23,8 @@ app.command()(answering.predict)
 app.command()(answering.recommend)
 app.command()(answering.report)
 app.command()(data.export)
+app.command()(data.backup)
+app.command()(data.restore)
 app.command()(serving.bootstrap)
 app.add_typer(runs.app, name="runs")
 
@@ -46,6 +51,9 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # An id need not fit the locale.
     try:
         return app(prog_name="starcast")  # type: ignore[no-any-return]
+    except HeldBackError as error:
+        err.print(str(error))
+        sys.exit(HELD_BACK)
     except StarcastError as error:
         cause = str(error)
     except ValidationError as error:

@@ -19,6 +19,7 @@ def predict(
     db: Db = DEFAULT_DB,
 ) -> None:
     """Predict a rating and its 90% interval for each pair, in order."""
+    from starcast import outputs
     from starcast_training import batch
     from starcast_training.reading.ratings import read_pairs
     from starcast_training.writing import write_table
@@ -27,7 +28,7 @@ def predict(
         raise InputError("The output would replace the pairs. Choose another file.")
     with opened(db) as starcast:
         tables = batch.predictions(starcast.engine, read_pairs(pairs, options), model)
-        count = write_table(starcast.store.not_the_store(output), tables)
+        count = write_table(outputs.for_result(starcast.store, output), tables)
     told(f"Wrote {count:,} predictions to {output}.", output)
 
 
@@ -46,6 +47,7 @@ def recommend(
     db: Db = DEFAULT_DB,
 ) -> None:
     """Write every user's list: the same that the service gives."""
+    from starcast import outputs
     from starcast_core.serving.requests import ListRequest
     from starcast_training import batch
     from starcast_training.writing import write_table
@@ -54,7 +56,7 @@ def recommend(
     wanted = ListRequest(n=n, visit=visit, genre=genres, year_from=year_from, year_to=year_to)
     with opened(db) as starcast, progress_bar() as progress:
         tables = batch.lists(starcast.engine, wanted, progress)
-        count = write_table(starcast.store.not_the_store(output), tables)
+        count = write_table(outputs.for_result(starcast.store, output), tables)
     told(f"Wrote {count:,} recommendations to {output}.", output)
 
 

@@ -1,31 +1,36 @@
-"""`import` and `export`."""
+"""`import`, `export`, `backup` and `restore`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from starcast.cli.shared import Db, Output, flags_from, opened, progress_bar, told
+from starcast.cli.shared import Db, Output, flags_from, opened, out, progress_bar, told
+from starcast_core.errors import InputError
 from starcast_core.options import DEFAULT_DB, ReadOptions
 
 
 @flags_from(ReadOptions, panel="Reading the file")
 def import_(
+    options: ReadOptions,
     source: Annotated[
-        str,
+        str | None,
         typer.Argument(
             help="A ratings file, a MovieLens folder or zip, a database's URL (with --query), a "
             "MovieLens name such as ml-10m, or `sample`."
         ),
-    ],
-    options: ReadOptions,
+    ] = None,
     movies: Annotated[
         Path | None, typer.Option(help="A table of movies: id, title, genres and year.")
     ] = None,
     scale: Annotated[
         tuple[float, float] | None,
-        typer.Option(metavar="LOW HIGH", help="The rating scale, if the values do not show it."),
+        typer.Option(metavar="LOW HIGH", help="Set or widen the scale. It needs no SOURCE."),
     ] = None,
+    overwrite: Annotated[
+        bool,
+        typer.Option("--overwrite", help="Go on even if many stored ratings would be replaced."),
+    ] = False,
     replace_sample: Annotated[
         bool,
         typer.Option("--replace-sample", help="First empty a store that began with the sample."),
@@ -44,6 +49,17 @@ def import_(
     """Add ratings to the store: all of them, or none."""
     from starcast.cli.tables import show_import
 
+    if source is None:
+        if scale is None or movies:
+            raise InputError("Give a SOURCE of ratings, or only --scale LOW HIGH.")
+        with opened(db) as starcast:
+            starcast.set_scale(*scale, replace_sample=replace_sample, dry_run=dry_run)
+        low, high = scale
+        return out.print(
+            f"The scale could be {low:g} to {high:g}. This was a dry run: nothing was stored."
+            if dry_run
+            else f"The scale is {low:g} to {high:g}. Answers use it from the next `starcast train`."
+        )
     if skip_bad_rows and not bad_rows:
         bad_rows = Path(f"{'query' if options.query else Path(source).stem}.bad-rows.csv")
     with opened(db) as starcast, progress_bar() as progress:
@@ -51,13 +67,14 @@ def import_(
             source,
             movies=movies,
             scale=scale,
+            overwrite=overwrite,
             replace_sample=replace_sample,
             bad_rows=bad_rows,
             dry_run=dry_run,
             progress=progress,
             **options.model_dump(),
         )
-    show_import(summary, bad_rows)
+    return show_import(summary, bad_rows)
 
 
 def export(
@@ -75,3 +92,34 @@ def export(
             scale = read_state(connection).require_scale()
         count = starcast.export(output, movies)
     told(f"Wrote {count:,} ratings to {output}. Their scale is {scale}.", output)
+
+
+def backup(
+    file: Annotated[Path, typer.Argument(help="The file to write.")], db: Db = DEFAULT_DB
+) -> None:
+    """Copy a SQLite store to one file, while it is in use."""
+    from starcast_core.store import Store
+    from starcast_core.store.backup import back_up
+
+    with Store(db or DEFAULT_DB, migrate=False) as store:  # A backup comes before an upgrade.
+        back_up(store, file)
+    out.print(f"Backed {store} up to {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="A file that `backup` wrote.")], db: Db = DEFAULT_DB
+) -> None:
+    """Replace a SQLite store with a backup. It may be in use, damaged or missing."""
+    from starcast import api
+
+    replaced, erased_again = api.restore(file, db or DEFAULT_DB)
+    out.print(f"Restored {file}.")
+    if erased_again is None:
+        out.print(
+            "There was no store to learn of later erasures from: erase again any user who was "
+            "erased after the backup. Restart any server that was running."
+        )
+    elif erased_again:
+        out.print(f"Users who were erased after the backup stay erased: {erased_again:,}.")
+    if replaced:
+        out.print(f"What was there is kept as {replaced}. Delete it once all is well.")

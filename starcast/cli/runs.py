@@ -1,11 +1,13 @@
 """`train`, and `runs list`, `activate` and `prune`."""
 
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from starcast.cli.shared import Db, flags_from, opened, out, progress_bar
-from starcast_core.options import DEFAULT_DB, KEEP, ReadOptions, TrainOptions
+from starcast_core.errors import DamagedRunError, HeldBackError
+from starcast_core.options import DEFAULT_DB, KEEP, Activation, ReadOptions, TrainOptions
 
 app = typer.Typer(no_args_is_help=True, help="List, roll back and clean up trained runs.")
 Keep = Annotated[int, typer.Option(min=1, help="How many of the newest runs to keep.")]
@@ -22,24 +24,42 @@ def train(
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Train on this Ray cluster.")
     ] = None,
+    activate: Annotated[
+        Activation,
+        typer.Option(help="`checked` holds back a clearly worse run, with exit status 3."),
+    ] = "checked",
     keep: Keep = KEEP,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print the body of /metrics/rmse.")
     ] = False,
     db: Db = DEFAULT_DB,
 ) -> None:
-    """Tune and evaluate the models, refit them on everything, and activate the run."""
+    """Tune and evaluate the models, refit them on everything, and save and activate the run."""
     from starcast.cli.tables import show_run
 
-    with opened(db) as starcast:
-        with progress_bar() as progress:
-            rmse = starcast.train(
-                test=test, reading=reading, ray=ray, keep=keep, progress=progress, **dict(options)
-            )
+    def show(run: int) -> None:
         if as_json:
-            typer.echo(rmse.model_dump_json())
+            typer.echo(starcast.rmse(run).model_dump_json())
         else:
-            show_run(rmse, starcast.ranking(rmse.run))
+            show_run(starcast, run)
+
+    with opened(db) as starcast:
+        try:
+            with progress_bar() as progress:
+                rmse = starcast.train(
+                    test=test,
+                    reading=reading,
+                    ray=ray,
+                    keep=keep,
+                    activate=activate,
+                    progress=progress,
+                    **dict(options),
+                )
+        except HeldBackError as error:
+            with suppress(DamagedRunError):
+                show(error.run)
+            raise
+        show(rmse.run)
 
 
 @app.command("list")

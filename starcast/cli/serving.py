@@ -26,13 +26,15 @@ def serve(
 
 
 def bootstrap(db: Db = DEFAULT_DB) -> None:
-    """Load the sample if the store is empty, and train if it has no run."""
+    """Load the sample into a new store, and train if there are ratings and no active run."""
     from starcast.cli.tables import show_run
-    from starcast_core.store.state import read_state
+    from starcast_core.store.state import has_ratings, read_state
 
     with opened(db) as starcast:
         with starcast.store.reading() as connection:
-            state = read_state(connection)
+            state, is_fed = read_state(connection), has_ratings(connection)
+        if state.scale and state.active_run is None and not is_fed:
+            return out.print("The store has no ratings yet. Post some, then run `starcast train`.")
         with progress_bar() as progress:
             if state.scale is None:
                 from starcast_training.importing import SAMPLE
@@ -40,7 +42,7 @@ def bootstrap(db: Db = DEFAULT_DB) -> None:
                 starcast.import_ratings(SAMPLE, progress=progress)
             if state.active_run is None:
                 starcast.train(progress=progress)
-        show_run(starcast.rmse(), starcast.ranking())
+        return show_run(starcast)
 
 
 def demo(port: Port = 8000) -> None:

@@ -4,7 +4,6 @@ Functions given to a cluster are defined at the top of a module, keep no state b
 change none of their arguments. Results come in the order of the parts, so sums are repeatable.
 """
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,6 +11,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
+from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 T = TypeVar("T")
@@ -48,8 +48,7 @@ class Threads:
     """The cluster of one machine. Kernels release the GIL, so threads use every core."""
 
     def __init__(self, count: int | None = None) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self.count = count or cores or 1
+        self.count: int = count or cpu_count()  # It honours a container's quota.
         self._pool = ThreadPoolExecutor(self.count, "starcast")
 
     @cached_property

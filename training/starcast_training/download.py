@@ -33,7 +33,10 @@ def fetch(edition: str, progress: Progress) -> Path:
         return path
     path.parent.mkdir(parents=True, exist_ok=True)
     url = f"{os.environ.get('STARCAST_MOVIELENS_URL', GROUPLENS).rstrip('/')}/{edition}.zip"
-    advice = f"Try again, or download {edition}.zip yourself and import that file."
+    advice = (
+        f"Try again, set STARCAST_MOVIELENS_URL to a mirror, or download {edition}.zip yourself "
+        "and import that file."
+    )
     digest = hashlib.md5(usedforsecurity=False)
     try:
         with httpx.Client(follow_redirects=True, timeout=30) as client, replacing(path) as file:
@@ -48,7 +51,9 @@ def fetch(edition: str, progress: Progress) -> Path:
             expected = published.is_success and re.search(r"\b[0-9a-f]{32}\b", published.text)
             if expected and expected[0] != digest.hexdigest():
                 raise UnavailableError(f"The download of {edition} fails its checksum. {advice}")
-    except httpx.HTTPError as error:
-        cause = str(error).partition("\n")[0]
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        cause = str(error).rstrip(".")
+        if isinstance(error, httpx.HTTPStatusError):  # Its text would show a mirror's password.
+            cause = f"the server answered {error.response.status_code}"
         raise UnavailableError(f"Cannot download {edition}: {cause}. {advice}") from None
     return path

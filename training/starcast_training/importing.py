@@ -14,10 +14,10 @@ from starcast_core.errors import InputError
 from starcast_core.options import ReadOptions
 from starcast_core.progress import Progress, quietly
 from starcast_core.scale import Scale
-from starcast_core.store import Store, state, tables
+from starcast_core.store import Store, erasure, precedence, state, tables
 from starcast_core.store.movies import import_movies
-from starcast_core.times import NO_TIME
-from starcast_training import bulk, download
+from starcast_core.times import MAX_AHEAD, NO_TIME, now
+from starcast_training import download, merging
 from starcast_training.reading import files
 from starcast_training.reading.movies import read_movies
 from starcast_training.reading.ratings import ReadRatings, read_ratings
@@ -25,10 +25,19 @@ from starcast_training.reading.source import Source
 
 SAMPLE = Path(__file__).with_name("sample")
 
+MAX_OVERWRITTEN = 100
+MAX_OVERWRITTEN_SHARE = 0.1
+"""An import that overwrites more ratings than both of these needs `overwrite`."""
+
 
 @dataclass(frozen=True)
 class ImportSummary:
-    """`changed` is None after a dry run. `erased` counts the rows of users who were erased."""
+    """What an import did or, in a dry run, would do.
+
+    Each of the `ratings` was `added`, `changed` or `unchanged`; or `superseded` by a later rating
+    or deletion in the store; or is of a user who was `erased`. `future` counts dates that were
+    dropped for lying over a day ahead.
+    """
 
     ratings: int
     users: int
@@ -41,7 +50,12 @@ class ImportSummary:
     erased: int
     described: int
     without_metadata: int
-    changed: int | None
+    added: int
+    changed: int
+    unchanged: int
+    superseded: int
+    future: int
+    dry_run: bool
     columns: dict[str, str]
     ignored_columns: list[str]
     first_rows: list[tuple[str, str, float, int | None]]
@@ -54,6 +68,7 @@ def import_ratings(
     *,
     movies: Source | None = None,
     scale: Scale | None = None,
+    overwrite: bool = False,
     replace_sample: bool = False,
     bad_rows: Path | None = None,
     dry_run: bool = False,
@@ -66,9 +81,11 @@ def import_ratings(
     if is_path and bad_rows and bad_rows.resolve() == Path(source).resolve():
         raise InputError("The bad rows would replace the file itself. Choose another file.")
     with store.reading() as connection:
-        store_scale = _admit(state.read_state(connection), scale, is_sample, replace_sample)
+        store_scale = _admit(connection, scale, is_sample, replace_sample)
     progress("Reading ratings")
     read = read_ratings(source, options, scale, store_scale, bad_rows)
+    future = (read.times > now() + MAX_AHEAD).nonzero()[0]
+    read.times[future] = NO_TIME
     if movies is None and is_path and files.has_movies(Path(source).expanduser()):
         movies = source
     catalogue = [] if movies is None else read_movies(movies)
@@ -81,18 +98,25 @@ def import_ratings(
     }
     mean = float(np.nansum(np.bincount(read.codes, minlength=len(read.levels)) * read.levels))
     rated = set(read.movies.texts.take(pa.array(counts[1].nonzero()[0])).to_pylist())
-    with store.reading() if dry_run else store.writing(exclusive=True) as connection:
+    transaction = store.reading(temporary_tables=True) if dry_run else store.writing(exclusive=True)
+    with transaction as connection:
+        _admit(connection, read.scale, is_sample, replace_sample)
         before = state.read_state(connection)
-        first = _admit(before, read.scale, is_sample, replace_sample) is None
-        known = set() if first else set(connection.scalars(sa.select(tables.movies.c.movie_id)))
-        erased = 0 if first else _drop_erased(connection, read)
-        changed = None
+        afresh = before.is_sample and replace_sample
+        known = set() if afresh else set(connection.scalars(sa.select(tables.movies.c.movie_id)))
+        erased = 0 if afresh else _drop_erased(connection, read)
         if not dry_run:
-            if first:
-                if before.is_sample:
-                    state.empty(connection)
-                state.begin_with(connection, read.scale, is_sample=is_sample)
-            changed = bulk.insert(connection, read, first, progress)
+            if afresh:
+                state.empty(connection)
+            if afresh or read.scale != before.scale or _is_empty(connection):
+                state.set_scale(connection, read.scale, is_sample=is_sample)
+        if afresh or _is_empty(connection):  # The state's lock now keeps it so.
+            outcomes = merging.Outcomes(added=len(read.codes))
+            if not dry_run:
+                merging.fill(connection, read, progress)
+        else:
+            outcomes = _merge(connection, read, overwrite, dry_run, progress)
+        if not dry_run:
             import_movies(connection, catalogue)
     return ImportSummary(
         **{name: int(count) for name, count in found.items()},
@@ -103,7 +127,12 @@ def import_ratings(
         erased=erased,
         described=len(catalogue),
         without_metadata=len(rated - known - {movie.movie_id for movie in catalogue}),
-        changed=changed,
+        added=outcomes.added,
+        changed=outcomes.changed,
+        unchanged=outcomes.unchanged,
+        superseded=outcomes.superseded,
+        future=len(future),
+        dry_run=dry_run,
         columns=read.columns,
         ignored_columns=read.ignored,
         first_rows=read.first_rows,
@@ -117,29 +146,85 @@ def _locate(source: Source, progress: Progress) -> Source:
     return source
 
 
-def _admit(now: state.State, scale: Scale | None, is_sample: bool, replace: bool) -> Scale | None:
-    """The scale that the ratings must have, or None if they will be the store's first."""
-    if now.scale is None or (now.is_sample and replace):
+def set_scale(store: Store, scale: Scale, *, replace_sample: bool, dry_run: bool) -> None:
+    """Give the store any scale on which its ratings lie. It may have none yet."""
+    rating = tables.ratings.c.rating
+    with store.reading() if dry_run else store.writing(exclusive=True) as connection:
+        before = state.read_state(connection, lock=not dry_run)
+        _keep_sample_apart(before, is_sample=False, replace_sample=replace_sample)
+        if before.scale and not before.is_sample and not scale.holds(before.scale):
+            query = sa.select(sa.func.min(rating), sa.func.max(rating))
+            low, high = connection.execute(query).one()
+            if low is not None and (low < scale.low or high > scale.high):
+                raise InputError(
+                    f"The store has ratings from {low:g} to {high:g}, outside a scale of {scale}."
+                )
+        if not dry_run:
+            if before.is_sample:
+                state.empty(connection)
+            state.set_scale(connection, scale, is_sample=False)
+
+
+def _admit(
+    connection: sa.Connection, scale: Scale | None, is_sample: bool, replace_sample: bool
+) -> Scale | None:
+    """The store's scale, which `scale` may only widen, or None if the ratings are to set it."""
+    before = state.read_state(connection)
+    _keep_sample_apart(before, is_sample, replace_sample)
+    if before.scale is None or (before.is_sample and replace_sample):
         return None
-    if is_sample and not now.is_sample:
-        raise InputError("The sample loads only into an empty store, and this one has ratings.")
-    if now.is_sample and not is_sample:
+    if scale and not scale.holds(before.scale):
+        raise InputError(
+            f"The scale {scale} does not take in the store's, {before.scale}. To narrow it, run "
+            "`starcast import --scale LOW HIGH` with no file."
+        )
+    return before.scale
+
+
+def _keep_sample_apart(before: state.State, is_sample: bool, replace_sample: bool) -> None:
+    if is_sample and before.scale and not before.is_sample:
+        raise InputError("The sample loads only into an empty store, and this one is in use.")
+    if before.is_sample and not (is_sample or replace_sample):
         raise InputError(
             "This store began with the sample. Add --replace-sample to empty it first, or use "
             "another store."
         )
-    if scale and scale != now.scale:
-        raise InputError(f"The scale {scale} does not match the store's, {now.scale}.")
-    return now.scale
+
+
+def _is_empty(connection: sa.Connection) -> bool:
+    return not state.has_ratings(connection, or_tombstones=True)
+
+
+def _merge(
+    connection: sa.Connection, read: ReadRatings, overwrite: bool, dry_run: bool, progress: Progress
+) -> merging.Outcomes:
+    moment = now()
+    with merging.compared(connection, read, moment, progress) as outcomes:
+        if outcomes.overwritten > MAX_OVERWRITTEN and not overwrite:
+            stored = connection.scalar(sa.select(sa.func.count(tables.ratings.c.rating))) or 0
+            if outcomes.overwritten > MAX_OVERWRITTEN_SHARE * stored:
+                raise InputError(
+                    f"This would change {outcomes.overwritten:,} of the store's {stored:,} ratings "
+                    "with no later timestamp, so nothing was imported. Check the source for "
+                    "columns that are mixed up. If it is right, add --overwrite."
+                )
+        if not dry_run:
+            merging.merge(connection, moment)
+    return outcomes
 
 
 def _drop_erased(connection: sa.Connection, read: ReadRatings) -> int:
-    """Only a rating dated after its user's erasure may come back."""
-    erasures = {key: date for key, date in connection.execute(sa.select(tables.erasures))}  # noqa: C416
+    """Leave out the ratings that erasures keep out, and count them."""
+    erasures = erasure.dates(connection)
     if not erasures:
         return 0
-    keys = map(erasure_key, read.users.texts.to_pylist())
-    dates = np.array([erasures.get(key, NO_TIME - 1) for key in keys])
-    kept = read.times > dates[read.users.codes]
+    user_ids = read.users.texts.to_pylist()
+    erased_at = np.array([erasures.get(erasure_key(id_), NO_TIME) for id_ in user_ids])
+    rows = (erased_at != NO_TIME)[read.users.codes].nonzero()[0]
+    users, times = read.users.codes[rows], read.times[rows]
+    kept = np.ones(len(read.codes), np.bool_)
+    kept[rows] = precedence.follows_erasure(times, erased_at[users], now())
+    for at in kept[rows].nonzero()[0].tolist():
+        kept[rows[at]] = erasure_key(user_ids[users[at]], int(times[at])) not in erasures
     read.keep(kept)
     return len(kept) - len(read.codes)

@@ -12,12 +12,12 @@ from starcast_core.arrays import starts_of
 from starcast_core.errors import InputError, StarcastError
 from starcast_core.history import Histories
 from starcast_core.ids import Vocabulary
-from starcast_core.options import TrainOptions
+from starcast_core.options import Activation, TrainOptions
 from starcast_core.progress import Progress
 from starcast_core.run import Run
 from starcast_core.search import TitleIndex
-from starcast_core.store import Store, runs
-from starcast_training import contest, memory
+from starcast_core.store import Store, erasure, runs
+from starcast_training import activation, contest, memory
 from starcast_training.cluster import Cluster, Threads, one_blas_thread
 from starcast_training.exploration import explore
 from starcast_training.loading import Loaded, load
@@ -45,8 +45,12 @@ def train(
     cluster: Cluster,
     progress: Progress,
     keep: int,
+    activate: Activation,
 ) -> int:
-    """Fit, save and activate a run, and return its number. A failure changes nothing."""
+    """Fit and save a run, activate it if `activate` allows, and return its number.
+
+    Raises HeldBackError if the run was saved and failed a check. No failure changes what is served.
+    """
     check_names(options)
     progress("Loading ratings")
     with take_snapshot(store) as snapshot, one_blas_thread():
@@ -56,7 +60,15 @@ def train(
             snapshot.release()
         run, reports = fit_run(loaded, options, test, progress)
     progress("Saving the run")
-    return runs.save(store, run, snapshot.sequence, reports, keep)
+    erasure.clear_remnants(store)
+    saved = runs.save(store, run, snapshot.sequence, reports)
+    del loaded
+    progress("Checking the run")
+    try:
+        activation.decide(store, saved, run, activate)
+    finally:
+        runs.prune(store, keep)
+    return saved.id
 
 
 def fit_run(

@@ -97,7 +97,8 @@ def _count_ids(part: Part) -> tuple[pa.Table, pa.Table]:
 
 
 def _add_up(tables: Sequence[pa.Table]) -> tuple[pa.Array, Ints]:
-    totals = pa.concat_tables(tables).group_by("id").aggregate([("count", "sum")]).sort_by("id")
+    groups = pa.concat_tables(tables).group_by("id", use_threads=False)
+    totals = groups.aggregate([("count", "sum")]).sort_by("id")
     return totals["id"].combine_chunks(), totals["count_sum"].to_numpy()
 
 

@@ -2,22 +2,20 @@
 
 import io
 import sqlite3
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import filelock
 import numpy as np
 import sqlalchemy as sa
 from pyarrow import csv
 
 from starcast_core.catalogue import Movie
-from starcast_core.errors import InputError, UnavailableError
+from starcast_core.errors import InputError
 from starcast_core.scale import Scale
-from starcast_core.store import Store
+from starcast_core.store import Store, sqlite
 from starcast_core.store.movies import read_movies
 from starcast_core.store.state import read_state
 from starcast_training.loading import SCHEMA, Part
@@ -83,37 +81,13 @@ def read_part(source: SqliteRange | PostgresPages) -> Part:
 
 @contextmanager
 def _private_copy(store: Store) -> Iterator[Store]:
-    """SQLite cannot share a snapshot between connections. A copy that a killed job left goes."""
-    folder = Path(f"{store.url.database}-cache")
-    try:
-        folder.mkdir(0o700, exist_ok=True)
-        for lock in folder.glob("training-*.lock"):
-            _clear_if_abandoned(lock)
-        name = Path(tempfile.mktemp(".lock", "training-", folder))
-    except OSError as error:
-        raise UnavailableError(f"Cannot write to {folder}: {error.strerror}.") from None
-    try:
-        with filelock.FileLock(name), Store(str(name.with_suffix(".db")), migrate=False) as copy:
-            with store.reading() as connection, closing(sqlite3.connect(_path(copy))) as target:
-                target.execute("PRAGMA synchronous = OFF")
-                source: Any = connection.connection.driver_connection
-                source.backup(target)
-            yield copy
-    finally:
-        _clear_if_abandoned(name)
-
-
-def _clear_if_abandoned(lock: Path) -> None:
-    try:
-        with filelock.FileLock(lock, timeout=0):
-            for file in lock.parent.glob(f"{lock.stem}.*"):
-                file.unlink(missing_ok=True)
-    except filelock.Timeout:
-        pass
-
-
-def _path(store: Store) -> str:
-    return str(store.url.database)
+    """SQLite cannot share a snapshot between connections."""
+    with sqlite.scratch_copy_path(store.path) as path, Store(str(path), migrate=False) as copy:
+        with store.reading() as connection, closing(sqlite3.connect(path)) as target:
+            target.execute("PRAGMA synchronous = OFF")
+            source: Any = connection.connection.driver_connection
+            source.backup(target)
+        yield copy
 
 
 def _user_ranges(store: Store, link: sa.Connection, count: int, parts: int) -> list[SqliteRange]:
@@ -122,11 +96,10 @@ def _user_ranges(store: Store, link: sa.Connection, count: int, parts: int) -> l
     while low := link.exec_driver_sql(query, (lows[-1], count // parts + 1)).scalar():
         lows.append(low)
     highs: list[str | bytes] = [*lows[1:], b""]  # In SQLite, a blob sorts after any text.
-    return [SqliteRange(_path(store), *bounds) for bounds in zip(lows, highs, strict=True)]
+    return [SqliteRange(str(store.path), *bounds) for bounds in zip(lows, highs, strict=True)]
 
 
 def _page_ranges(store: Store, link: sa.Connection, count: int, parts: int) -> list[PostgresPages]:
-    link.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
     snapshot, pages = link.exec_driver_sql(
         "SELECT pg_export_snapshot(), "
         "pg_relation_size('starcast_ratings') / current_setting('block_size')::int"

@@ -37,7 +37,7 @@ def ratings_of(follower: Follower, user_id: str) -> UserRatings:
     """From the store, which has imports that no run has seen, or from the run while it is away."""
     engine = follower.loaded.engine if follower.loaded else None
     try:
-        found = ratings.ratings_of(follower.store, user_id)
+        found = ratings.ratings_of(follower.reachable_store(), user_id)
     except UnavailableError:
         if engine is None:
             raise

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from starcast_core.serving.answers import Item, Prediction, Reason, Recommendati
 from starcast_core.serving.people import Person
 from starcast_core.serving.requests import ListRequest, Pair, VisitorRequest
 from starcast_core.serving.shelf import Shelf
-from starcast_core.times import NO_TIME, VISIT_GAP
+from starcast_core.times import NO_TIME, VISIT_GAP, now, stamped
 
 
 class Engine:
@@ -30,17 +30,24 @@ class Engine:
         self._live: dict[str, Person] = {}
         self._live_by_key: dict[str, str] = {}
 
-    def apply(self, changes: Sequence[Change]) -> None:
-        """Lay changes over the run. An erased user must already be blank in the run itself."""
+    def apply(self, changes: Sequence[Change], unblanked: Iterable[str] = ()) -> None:
+        """Lay changes over the run.
+
+        An erased user is blank in the run itself by now, or else their id is in `unblanked`.
+        """
+        hidden = {erasure_key(user_id): user_id for user_id in unblanked}
         rated: defaultdict[str, list[Rated]] = defaultdict(list)
         for change in changes:
             if isinstance(change, Rated):
                 if change.user_id not in rated:
                     self._live_by_key[erasure_key(change.user_id)] = change.user_id
                 rated[change.user_id].append(change)
-            elif isinstance(change, Erased) and (id_ := self._live_by_key.pop(change.key, None)):
-                self._live.pop(id_, None)
-                rated.pop(id_, None)
+            elif isinstance(change, Erased):
+                if id_ := self._live_by_key.pop(change.key, None):
+                    self._live.pop(id_, None)
+                    rated.pop(id_, None)
+                if id_ := hidden.get(change.key):
+                    self._live[id_] = Person(self.run, UNKNOWN)
         for id_, own in rated.items():
             self._live[id_] = self.person(id_).with_ratings(own)
         if movies := [change for change in changes if isinstance(change, Movie)]:
@@ -52,9 +59,10 @@ class Engine:
     def user_ids(self) -> Iterator[str]:
         """Everyone who has a rating: the run's users, then those who came since."""
         users = self.run.users
-        fitted = (users.ids[row] for row in range(len(users)) if not self.run.is_erased(row))
+        fitted = map(users.ids.__getitem__, (~self.run.erased()).nonzero()[0].tolist())
         yield from (id_ for id_ in fitted if id_ not in self._live or self._live[id_].known())
-        yield from (id_ for id_, p in self._live.copy().items() if p.row == UNKNOWN and p.known())
+        live = self._live.copy().items()
+        yield from (id_ for id_, person in live if users.row(id_) == UNKNOWN and person.known())
 
     def model(self, name: str | None) -> tuple[str, Model]:
         name = self.run.serving if name is None else name
@@ -117,22 +125,20 @@ class Engine:
         bands = fitted.predict(users, movies, times)
         live = self._live_among(user_ids)
         for start in range(0, len(live), BLOCK):
-            at = np.array([at for at, _ in live[start : start + BLOCK]])
+            at, rows = np.array([(at, own.row) for at, own in live[start : start + BLOCK]]).T
             tastes = np.array([person.taste(name) for _, person in live[start : start + BLOCK]])
-            bands[at] = fitted.predict_for(tastes, users[at], movies[at], times[at])
+            bands[at] = fitted.predict_for(tastes, rows, movies[at], times[at])
         return bands
 
     def recommend(self, user_id: str, wanted: ListRequest) -> Recommendations:
         return self._list(user_id, self.person(user_id), wanted)
 
     def recommend_to_visitor(self, wanted: VisitorRequest) -> Recommendations:
-        now, changes = int(time.time()), []
+        moment, changes = now(), []
         for given in wanted.ratings:
             self.run.scale.check(given["rating"])
-            when = given.get("timestamp")
-            changes.append(
-                Rated("", given["movie_id"], given["rating"], now if when is None else when)
-            )
+            when = stamped(given.get("timestamp"), moment)
+            changes.append(Rated("", given["movie_id"], given["rating"], when))
         return self._list(None, Person(self.run, UNKNOWN).with_ratings(changes), wanted)
 
     def rank(

@@ -16,7 +16,7 @@ from pydantic_core import core_schema
 
 from starcast_core import catalogue
 from starcast_core.ids import ID_PATTERN, MAX_ID_LENGTH
-from starcast_core.times import EARLIEST, LATEST
+from starcast_core.times import COMPACT_DATES, EARLIEST, LATEST, from_compact_date
 
 _TEXT = r"^[^\x00]*$"
 
@@ -37,12 +37,16 @@ _ID = core_schema.union_schema(
 
 
 def _seconds(value: Any) -> int:
-    if isinstance(value, str):
+    is_text = isinstance(value, str)
+    if is_text:
         digits = value.removeprefix("-").isdigit()
         try:
             value = int(value) if digits else datetime.fromisoformat(value)
         except ValueError:
             value = None
+    if isinstance(value, int | float) and COMPACT_DATES.start <= value < COMPACT_DATES.stop:
+        day = from_compact_date(int(value))
+        value = value if day is None and not is_text else day
     if isinstance(value, date):
         moment = value if isinstance(value, datetime) else datetime.fromisoformat(str(value))
         value = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
@@ -83,6 +87,13 @@ Title = Annotated[str, StringConstraints(max_length=catalogue.MAX_TITLE_LENGTH, 
 Genre = Annotated[
     str, StringConstraints(min_length=1, max_length=catalogue.MAX_GENRE_LENGTH, pattern=_TEXT)
 ]
+
+
+class CommaSeparated(str):
+    """Text from a URL, or given in place of a list: one movie's id, or several with commas."""
+
+    def parts(self) -> list[str]:
+        return [id_ for part in self.split(",") if (id_ := part.strip())]
 
 
 class Checked(BaseModel):

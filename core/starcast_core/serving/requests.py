@@ -2,12 +2,28 @@
 
 from typing import Annotated, Any, NotRequired
 
-from pydantic import BeforeValidator, ConfigDict, Field, with_config
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    with_config,
+)
 from typing_extensions import TypedDict
 
 from starcast_core.catalogue import MAX_GENRES
 from starcast_core.ranking import Visit
-from starcast_core.serving.fields import Checked, Genre, Id, Stars, Timestamp, Title, Year
+from starcast_core.serving.fields import (
+    Checked,
+    CommaSeparated,
+    Genre,
+    Id,
+    Stars,
+    Timestamp,
+    Title,
+    Year,
+)
 
 MAX_N = 1000
 MAX_OFFSET = 1_000_000
@@ -19,7 +35,18 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | int) else value
 
 
-Ids = Annotated[tuple[Id, ...], Field(max_length=MAX_IDS), BeforeValidator(_listed)]
+def _check_ids(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    """A list's items are ids as they stand. CommaSeparated text is checked in parts, and kept."""
+    value = [CommaSeparated(value)] if isinstance(value, str) else _listed(value)
+    if not (isinstance(value, list) and value and isinstance(value[0], CommaSeparated)):
+        return check(value)
+    if sum(1 + text.count(",") for text in value) > MAX_IDS:
+        raise ValueError(f"A filter holds at most {MAX_IDS:,} ids")
+    check([id_ for text in value for id_ in text.parts()])
+    return tuple(value)
+
+
+Ids = Annotated[tuple[Id, ...], Field(max_length=MAX_IDS), WrapValidator(_check_ids)]
 Genres = Annotated[tuple[Genre, ...], Field(max_length=MAX_GENRES), BeforeValidator(_listed)]
 
 

@@ -11,6 +11,7 @@ from starcast_core.ranking import Newcomers, top
 from starcast_core.run import Run
 from starcast_core.search import TitleIndex
 from starcast_core.serving.answers import Described
+from starcast_core.serving.fields import CommaSeparated
 from starcast_core.serving.requests import Filter
 
 _BARRIERS = 32
@@ -74,11 +75,14 @@ class Shelf:
         return rows[top(scores[rows], wanted.offset + wanted.n)[wanted.offset :]]
 
     def _rows(self, ids: Iterable[str]) -> Ints:
-        """Text that is no movie's id may be several, with commas between them."""
-        rows = []
+        """The rows of known ids. CommaSeparated text is split, unless it is one movie's id."""
+        rows: list[int] = []
         for id_ in ids:
             row = self.row(id_)
-            rows += [row] if row != UNKNOWN else [self.row(part.strip()) for part in id_.split(",")]
+            if row == UNKNOWN and isinstance(id_, CommaSeparated):
+                rows += map(self.row, id_.parts())
+            else:
+                rows.append(row)
         return np.array([row for row in rows if row != UNKNOWN], np.intp)
 
     @cached_property

@@ -1,63 +1,57 @@
 """Opening a store, and its transactions."""
 
 import os
-import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import filelock
 import sqlalchemy as sa
 from xxhash import xxh3_64_hexdigest
 
 import starcast_migrations as migrations
-from starcast_core.errors import InputError, UnavailableError
+from starcast_core.errors import DatabaseError, InputError, UnavailableError
+from starcast_core.store import sqlite, urls
 
 LIVE_WAIT = 10
 """Seconds that a live write waits for other writers. A job waits for as long as it takes."""
 
 _EXCLUSIVE = 0x5354415243415354  # The key of our PostgreSQL advisory lock: "STARCAST".
-_POSTGRESQL_DEFAULTS = {"connect_timeout": "5", "keepalives_idle": "30", "client_encoding": "utf8"}
-
-
-def parse_url(text: str) -> sa.URL:
-    """A SQLite or PostgreSQL URL, or a SQLite file's path. Errors never quote it."""
-    try:
-        url = sa.make_url(text) if "://" in text else sa.URL.create("sqlite", database=text)
-    except (sa.exc.ArgumentError, ValueError):
-        url = sa.URL.create("unreadable")
-    if url.get_backend_name() in ("postgres", "postgresql"):
-        if "@" in (url.host or ""):
-            raise InputError("Write an @ in the database's password as %40.")
-        return url.set(drivername="postgresql+psycopg", query={**_POSTGRESQL_DEFAULTS, **url.query})
-    if url.get_backend_name() == "sqlite" and url.database and url.database != ":memory:":
-        return sa.URL.create("sqlite", database=str(Path(url.database).expanduser().resolve()))
-    raise InputError(
-        "The database must be a SQLite file, as in sqlite:///starcast.db, or PostgreSQL, as in "
-        "postgresql://USER:PASSWORD@HOST:5432/NAME."
-    )
 
 
 def user_cache() -> Path:
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("STARCAST_CACHE_DIR") or home / "starcast")
+    if stated := os.environ.get("STARCAST_CACHE_DIR"):
+        return Path(stated)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "starcast")
 
 
 class Store:
-    """A database whose schema is up to date. Safe to share between threads."""
+    """A database whose schema is up to date. Safe to share between threads.
+
+    A *live* transaction is one that a caller is waiting for, so it gives up after some seconds.
+    """
 
     def __init__(self, url: str, *, migrate: bool = True) -> None:
-        self.url = parse_url(url)
+        self.url = urls.parse_url(url)
         self.is_sqlite = self.url.drivername == "sqlite"
-        self.engine = sa.create_engine(self.url, hide_parameters=True, max_overflow=-1)
+        try:
+            self.engine = sa.create_engine(self.url, hide_parameters=True, max_overflow=-1)
+        except sa.exc.ArgumentError:
+            raise InputError("The database's URL must give one port for each host.") from None
         if self.is_sqlite:
-            sa.event.listen(self.engine, "connect", _configure_sqlite)
+            sqlite.configure(self.engine)
+        else:
+            from starcast_core.store import postgresql  # Its driver is slow to import.
+
+            self._postgresql = postgresql
+            postgresql.configure(self.engine)
         if migrate:
             self.migrate()
 
     def __str__(self) -> str:
-        return self.url.set(drivername=self.url.get_backend_name(), query={}).render_as_string()
+        return urls.describe(self.url)
 
     def __enter__(self) -> Self:
         return self
@@ -69,23 +63,35 @@ class Store:
         self.engine.dispose()
 
     @property
+    def path(self) -> Path:
+        """A SQLite store's file."""
+        return Path(str(self.url.database))
+
+    @property
     def cache_folder(self) -> Path:
         """Where this machine keeps its copy of the active run."""
         if self.is_sqlite and not os.environ.get("STARCAST_CACHE_DIR"):
-            return Path(f"{self.url.database}-cache")
+            return Path(f"{self.path}-cache")
         return user_cache() / xxh3_64_hexdigest(str(self).encode())
 
-    def not_the_store(self, output: Path) -> Path:
-        if str(output.resolve()) == self.url.database:
-            raise InputError(f"{output} is the store itself. Choose another file to write.")
-        return output
+    def owns(self, file: Path) -> bool:
+        """Whether this is the SQLite store's file, or one that it keeps beside itself."""
+        endings = "", "-lock", *sqlite.JOURNALS
+        return self.is_sqlite and str(file.resolve()) in (f"{self.path}{end}" for end in endings)
 
     @contextmanager
-    def reading(self) -> Iterator[sa.Connection]:
+    def reading(
+        self, *, live: bool = False, temporary_tables: bool = False
+    ) -> Iterator[sa.Connection]:
         """A transaction that sees the store as of one moment, and blocks no writer."""
-        sqlite_begin = "BEGIN"
-        postgresql_begin = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
-        with self._explained(), self._begin(sqlite_begin, postgresql_begin) as connection:
+        begin: Callable[[sa.Connection], object] = (
+            partial(sa.Connection.exec_driver_sql, statement="BEGIN")
+            if self.is_sqlite
+            else partial(
+                self._postgresql.begin_reading, live=live, temporary_tables=temporary_tables
+            )
+        )
+        with self._explained(), self._transaction(begin) as connection:
             yield connection
 
     @contextmanager
@@ -94,61 +100,72 @@ class Store:
 
         Exclusive ones (imports, erasures, changes to runs) exclude each other. On PostgreSQL, live
         ratings flow meanwhile; SQLite has one writer at a time.
+
+        So that none deadlocks, writers lock the state before any rating or movie, and ratings in
+        order of user and movie.
         """
         with self._explained(), ExitStack() as stack:
+            begin: Callable[[sa.Connection], object]
             if self.is_sqlite:
-                stack.enter_context(self._sqlite_lock(LIVE_WAIT if live else -1))
-            wait = f"SET LOCAL lock_timeout = '{LIVE_WAIT if live else 0}s'"
-            connection = stack.enter_context(self._begin("BEGIN IMMEDIATE", wait))
+                stack.enter_context(sqlite.write_lock(self.path, LIVE_WAIT if live else -1))
+                begin = partial(sa.Connection.exec_driver_sql, statement="BEGIN IMMEDIATE")
+            else:
+                lock_wait = LIVE_WAIT if live else None
+                begin = partial(self._postgresql.begin_writing, lock_wait=lock_wait)
+            connection = stack.enter_context(self._transaction(begin))
             if exclusive and not self.is_sqlite:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_EXCLUSIVE)))
             yield connection
 
-    def flush_log(self) -> None:
-        """Empty SQLite's write-ahead log, where deleted rows would otherwise linger."""
-        if self.is_sqlite:
-            with self._explained(), self._sqlite_lock(LIVE_WAIT), self.engine.connect() as link:
-                link.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    def purge_deleted_rows(self) -> bool:
+        """Empty SQLite's write-ahead log, and remove jobs' copies: deleted rows linger in both.
+
+        False if a reader or another writer is in the way.
+        """
+        if not self.is_sqlite:
+            return True
+        with self._explained():
+            try:
+                with sqlite.write_lock(self.path, 1), self.engine.connect() as connection:
+                    emptied = sqlite.checkpoint(connection)
+                return emptied and sqlite.remove_abandoned_copies(self.path)
+            except OSError:
+                return False
 
     def migrate(self) -> None:
-        """Bring the schema up to date. Any number of processes may do so at once."""
-        with self.reading() as connection:
-            if self._revision(connection) == migrations.REVISIONS[-1]:
-                return
+        """Create the store, or bring it up to date. Any number of processes may do so at once."""
         if self.is_sqlite:
-            with self._explained(), self._sqlite_lock(-1), self.engine.connect() as connection:
+            sqlite.create_private(self.path)
+        with self.reading() as connection:
+            is_current = revision_of(connection, str(self)) == migrations.REVISIONS[-1]
+            journal = self.is_sqlite and connection.exec_driver_sql("PRAGMA journal_mode").scalar()
+        if self.is_sqlite and journal != "wal":  # It is new, or a copy made by VACUUM INTO.
+            with (
+                self._explained(),
+                sqlite.write_lock(self.path, -1),
+                self.engine.connect() as connection,
+            ):
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-        with self.writing(exclusive=True) as connection:
-            migrations.upgrade(connection)
-
-    def _revision(self, connection: sa.Connection) -> str | None:
-        if not sa.inspect(connection).has_table(migrations.VERSION_TABLE):
-            return None
-        query = sa.text(f"SELECT version_num FROM {migrations.VERSION_TABLE}")
-        revision: str | None = connection.scalar(query)
-        if revision not in (None, *migrations.REVISIONS):
-            raise InputError(
-                f"The store at {self} was written by a newer Starcast (schema {revision}). "
-                "Upgrade Starcast to open it."
-            )
-        return revision
+        if not is_current:
+            with self.writing(exclusive=True) as connection:
+                migrations.upgrade(connection)
 
     @contextmanager
-    def _begin(self, sqlite: str, postgresql: str) -> Iterator[sa.Connection]:
+    def _transaction(self, begin: Callable[[sa.Connection], object]) -> Iterator[sa.Connection]:
         with ExitStack() as stack:
             for attempt in "pooled", "fresh":
                 try:
                     connection = stack.enter_context(self.engine.begin())
-                    connection.exec_driver_sql(sqlite if self.is_sqlite else postgresql)
+                    begin(connection)
                     break
                 except sa.exc.DBAPIError as error:  # A restart of the server kills the pool.
-                    if attempt == "fresh" or not error.connection_invalidated:
+                    if (
+                        attempt == "fresh"
+                        or not error.connection_invalidated
+                        or isinstance(error.orig, self._postgresql.SilentServerError)
+                    ):
                         raise
             yield connection
-
-    def _sqlite_lock(self, timeout: float) -> filelock.FileLock:
-        # Before SQLite 3.51.3, a write that races another process's checkpoint can corrupt.
-        return filelock.FileLock(f"{self.url.database}-lock", timeout, poll_interval=0.002)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -159,10 +176,18 @@ class Store:
             raise UnavailableError(f"Another job is writing to {self}. Try again.") from None
         except (sa.exc.DBAPIError, self.engine.dialect.loaded_dbapi.Error) as error:
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-            raise UnavailableError(f"Cannot use the database at {self}: {cause}") from None
+            raise DatabaseError(f"Cannot use the database at {self}: {cause}") from None
 
 
-def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:
-    connection.isolation_level = None  # We say BEGIN ourselves, so that DDL rolls back too.
-    for pragma in "synchronous = FULL", "secure_delete = ON", "journal_size_limit = 16777216":
-        connection.execute(f"PRAGMA {pragma}")
+def revision_of(connection: sa.Connection, name: str) -> str | None:
+    """The revision of the store's schema, or None if the database holds no store."""
+    if not sa.inspect(connection).has_table(migrations.VERSION_TABLE):
+        return None
+    query = sa.text(f"SELECT version_num FROM {migrations.VERSION_TABLE}")
+    revision: str | None = connection.scalar(query)
+    if revision not in (None, *migrations.REVISIONS):
+        raise InputError(
+            f"The store at {name} was written by a newer Starcast (schema {revision}). "
+            "Upgrade Starcast to open it."
+        )
+    return revision

@@ -1,65 +1,110 @@
 """Erasing a user from the ratings, the log and every kept run."""
 
-import mmap
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
 
-import numpy as np
 import sqlalchemy as sa
 
-from starcast_core.arrays import UNKNOWN
 from starcast_core.changes import Erased, erasure_key
 from starcast_core.errors import DamagedRunError
-from starcast_core.store import log, packing, parts, tables
+from starcast_core.store import blanking, cache, log, packing, parts, runs, sqlite, tables
 from starcast_core.store.database import Store
-from starcast_core.store.ratings import erasure_dates
 from starcast_core.store.state import read_state
+from starcast_core.times import now
+
+READER_WAIT = 4
+"""Seconds that an erasure waits for readers of a SQLite store, who keep its old pages on disk."""
 
 
-def erase(store: Store, user_id: str) -> int:
-    """Leave only a dated hash of the id, which imports honour. Return how many ratings went."""
-    ratings, key = tables.ratings.c, erasure_key(user_id)
+class Erasure(NamedTuple):
+    """How many ratings went, and each place that may still hold the user, with what to do."""
+
+    ratings: int
+    remains: list[str]
+
+
+def erase(store: Store, user_id: str) -> Erasure:
+    """Leave only a dated hash of the id, which posts and imports honour."""
+    remains = []
     with store.writing(exclusive=True, live=True) as connection:
-        for run in connection.execute(sa.select(tables.runs)).all():
-            try:
-                blank(connection, run.id, run.size, [user_id])
-            except DamagedRunError:  # It can never be served, and may still hold the user.
-                parts.discard_image(connection, run.id)
+        active = read_state(connection).active_run
+        for info in runs.stored(connection):
+            if info.format > packing.FORMAT and info.id == active:
+                remains.append(
+                    f"Run {info.id} was written by a newer Starcast: erase again with that version."
+                )
+            elif not _blank_run(store, connection, info, user_id):
+                parts.discard_image(connection, info.id)  # It may still hold the user.
         read_state(connection, lock=True)
-        delete = sa.delete(tables.ratings).where(ratings.user_id == user_id)
-        gone = connection.execute(delete.returning(ratings.rating, ratings.timestamp)).all()
-        connection.execute(sa.delete(tables.changes).where(tables.changes.c.user_id == user_id))
-        earlier = erasure_dates(connection, {user_id}).values()
-        row = {"timestamp": max([int(time.time()), *earlier, *(r.timestamp or 0 for r in gone)])}
-        insert = tables.upsert(connection, tables.erasures).values(key=key, **row)
-        connection.execute(insert.on_conflict_do_update(index_elements=["key"], set_=row))
-        log.append(connection, [Erased(key)])
-    store.flush_log()
+        count = _delete_rows(connection, user_id)
+        log.append(connection, [Erased(erasure_key(user_id))])
+    deadline = time.monotonic() + READER_WAIT
+    while not store.purge_deleted_rows():
+        if time.monotonic() > deadline:
+            remains.append(
+                "A job or another program is using the SQLite store, which keeps deleted rows in "
+                "its files: erase again when that has ended."
+            )
+            break
+        time.sleep(0.05)
+    return Erasure(count, remains)
+
+
+def clear_remnants(store: Store) -> None:
+    """Write SQLite's tables of users afresh, if anyone has been erased since the newest run.
+
+    SQLite zeroes a deleted row, but not the copies left in pages that it once moved the row from.
+    About one erasure in a hundred leaves such a copy. This takes too long to do at each.
+    """
+    if not store.is_sqlite:
+        return
+    with store.reading() as connection:
+        newest = max((info.sequence for info in runs.stored(connection)), default=0)
+        if not log.erasures_after(connection, newest):
+            return
+    for table in tables.ratings.name, tables.changes.name:
+        with store.writing(exclusive=True) as connection:
+            sqlite.rewrite_table(connection, table)
+    store.purge_deleted_rows()
+
+
+def dates(connection: sa.Connection) -> dict[str, int]:
+    """The date of every erasure key."""
+    return {row.key: row.timestamp for row in connection.execute(sa.select(tables.erasures))}
+
+
+def record(connection: sa.Connection, dates: Mapping[str, int]) -> None:
+    """Set the date of each of these erasure keys."""
+    insert = tables.upsert(connection, tables.erasures)
+    update = {"timestamp": insert.excluded.timestamp}
+    connection.execute(
+        insert.on_conflict_do_update(index_elements=["key"], set_=update),
+        [{"key": key, "timestamp": date} for key, date in dates.items()],
+    )
+
+
+def _blank_run(store: Store, connection: sa.Connection, info: runs.RunInfo, user_id: str) -> bool:
+    """False if the run cannot be read, even with the help of this machine's copy."""
+    if info.format > packing.FORMAT:
+        return False
+    with suppress(DamagedRunError):
+        blanking.blank(connection, info.id, info.size, [user_id])
+        return True
+    with suppress(DamagedRunError, OSError), cache.path_of(store, info).open("rb") as copy:
+        parts.repair_image(connection, info.id, iter(lambda: copy.read(packing.CHUNK), b""))
+        blanking.blank(connection, info.id, info.size, [user_id])
+        return True
+    return False
+
+
+def _delete_rows(connection: sa.Connection, user_id: str) -> int:
+    ratings, moment = tables.ratings.c, now()
+    delete = sa.delete(tables.ratings).where(ratings.user_id == user_id)
+    gone = connection.execute(delete.returning(ratings.rating, ratings.timestamp)).all()
+    connection.execute(sa.delete(tables.changes).where(tables.changes.c.user_id == user_id))
+    ahead = [date for _, date in gone if date is not None and date > moment]
+    keys = [erasure_key(user_id), *(erasure_key(user_id, date) for date in ahead)]
+    record(connection, dict.fromkeys(keys, moment))
     return sum(rating is not None for rating, _ in gone)
-
-
-def blank(connection: sa.Connection, run_id: int, size: int, user_ids: Sequence[str]) -> None:
-    """Set these users' traces in a stored run to zero, reading only the chunks that it takes."""
-    image = np.frombuffer(mmap.mmap(-1, size), np.uint8)
-
-    def fetch(numbers: set[int]) -> None:
-        for number, data in parts.read(connection, run_id, parts.IMAGE, numbers):
-            image[number * packing.CHUNK :][: len(data)] = np.frombuffer(data, np.uint8)
-
-    manifest = parts.document(connection, run_id, parts.MANIFEST)
-    index = packing.index_chunks(manifest)
-    fetch(index)
-    run = packing.unpack(manifest, image)
-    rows = [row for row in map(run.users.row, user_ids) if row != UNKNOWN]
-    traces = [view for row in rows for view in run.traces(row)]
-    touched = {
-        number
-        for view in traces
-        for number in packing.chunks_under(view.ctypes.data - image.ctypes.data, view.nbytes)
-    }
-    fetch(touched - index)
-    for view in traces:
-        view[...] = 0
-    for number in touched:
-        data = image[number * packing.CHUNK :][: packing.CHUNK].tobytes()
-        parts.rewrite(connection, run_id, number, data)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from starcast_core.arrays import Array
-from starcast_core.errors import UnavailableError
+from starcast_core.errors import DamagedRunError
 from starcast_core.run import Run
 
 FORMAT = 1
@@ -72,10 +72,15 @@ def unpack(manifest: bytes, image: Any) -> Run:
         module, name = node["class"]
         kind: Any = getattr(import_module(f"starcast_core.{module}"), name)
         if not dataclasses.is_dataclass(kind):
-            raise UnavailableError(f"A run cannot hold a {name}.")
+            raise TypeError(f"a run cannot hold a {name}")
         return kind(**fields)  # type: ignore[operator]
 
-    run: Run = build(json.loads(manifest))
+    try:
+        run: Run = build(json.loads(manifest))
+    except (ImportError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise DamagedRunError(
+            f"A run's manifest cannot be read ({error!r:.200}). Train again, or activate another."
+        ) from None
     return run
 
 

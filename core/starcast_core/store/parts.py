@@ -29,6 +29,17 @@ def rewrite(connection: sa.Connection, run: int, number: int, data: bytes) -> No
     connection.execute(update.values(data=data, checksum=checksum(data)))
 
 
+def repair_image(connection: sa.Connection, run: int, copy: Iterable[bytes]) -> None:
+    """Replace each damaged chunk with that of another copy, where the checksum vouches for it."""
+    expected = checksums(connection, run)
+    for number, data in enumerate(copy):
+        try:
+            next(read(connection, run, IMAGE, [number]))
+        except DamagedRunError:
+            if checksum(data) == expected.get(number):
+                rewrite(connection, run, number, data)
+
+
 def discard_image(connection: sa.Connection, run: int) -> None:
     connection.execute(sa.delete(run_parts).where(_of(run, IMAGE)))
 

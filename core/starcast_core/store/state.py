@@ -17,12 +17,15 @@ class State(NamedTuple):
     log_floor: int
     active_run: int | None
     scale: Scale | None
-    """None until the first import."""
+    """None until an import sets it."""
     is_sample: bool
 
     def require_scale(self) -> Scale:
         if self.scale is None:
-            raise InputError("The store is empty. Run `starcast import FILE` first.")
+            raise InputError(
+                "The store is empty. Run `starcast import FILE` first or, to post the first "
+                "ratings, `starcast import --scale LOW HIGH`."
+            )
         return self.scale
 
 
@@ -33,8 +36,16 @@ def read_state(connection: sa.Connection, *, lock: bool = False) -> State:
     return State(row.sequence, row.log_floor, row.active_run, scale, row.is_sample)
 
 
-def begin_with(connection: sa.Connection, scale: Scale, *, is_sample: bool) -> None:
-    """Record the first import. Do so before writing ratings: live writers lock in that order."""
+def has_ratings(connection: sa.Connection, *, or_tombstones: bool = False) -> bool:
+    column = tables.ratings.c
+    query = sa.select(column.user_id).where(
+        sa.true() if or_tombstones else column.rating.is_not(None)
+    )
+    return connection.execute(query.limit(1)).first() is not None
+
+
+def set_scale(connection: sa.Connection, scale: Scale, *, is_sample: bool) -> None:
+    """Call this before writing ratings: live writers lock the state and ratings in that order."""
     values = {"scale_low": scale.low, "scale_high": scale.high, "is_sample": is_sample}
     connection.execute(sa.update(tables.state).values(values))
 

@@ -64,6 +64,8 @@ runs = sa.Table(
     sa.Column("sequence", sa.BigInteger, nullable=False),
     sa.Column("format", sa.Integer, nullable=False),
     sa.Column("size", sa.BigInteger, nullable=False),
+    sa.Column("was_active", sa.Boolean, nullable=False),
+    sa.Column("held_back", sa.Text),  # Why `train` did not activate it.
 )
 
 run_parts = sa.Table(

@@ -6,22 +6,22 @@ from fastapi import Query
 
 from starcast_core.serving.answers import Recommendations
 from starcast_core.serving.requests import ListRequest, VisitorRequest
-from starcast_service.access import Access, require
-from starcast_service.lean import Held, PathId, TheService, lean_router
+from starcast_service.access import Access
+from starcast_service.lean import PathId, TheCaller, TheService, lean_router
 
 router = lean_router("Recommendations")
 
 
 @router.get("/users/{user_id}/recommendations")
 async def recommend(
-    service: TheService, held: Held, user_id: PathId, query: Annotated[ListRequest, Query()]
+    service: TheService, caller: TheCaller, user_id: PathId, query: Annotated[ListRequest, Query()]
 ) -> Recommendations:
     """What should this user watch next? An unknown user gets what is popular and well liked now.
 
     `explain` shows the user's own ratings, so a read key cannot ask for it.
     """
     if query.explain:
-        require(held, Access.FULL)
+        caller.require(Access.FULL)
     answer = service.follower.engine.recommend(user_id, query)
     service.metrics.add(lookups=1, unknown_users=not answer["user_known"])
     return answer

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from starcast_core.errors import UnavailableError
 from starcast_core.store.runs import NO_RUN
 from starcast_service.access import Access
-from starcast_service.lean import Held, TheService, lean_router, needs
+from starcast_service.lean import TheCaller, TheService, lean_router, needs
 
 router = lean_router("Monitoring")
 _PUBLIC = needs(Access.PUBLIC)
@@ -33,10 +33,10 @@ async def live() -> Alive:
 
 
 @router.get("/health/ready", openapi_extra=_PUBLIC)
-async def ready(service: TheService, held: Held) -> Ready:
+async def ready(service: TheService, caller: TheCaller) -> Ready:
     """A run is loaded. This stays 200 while the database is away, since reads go on."""
     loaded, problem = service.follower.loaded, service.follower.problem
-    if problem and problem != NO_RUN and not held:
+    if problem and problem != NO_RUN and not caller.access:
         problem = "The store cannot be followed. Send a key, or see the log, for the cause."
     if loaded is None:
         raise UnavailableError(problem or NO_RUN)

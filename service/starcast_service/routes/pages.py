@@ -10,7 +10,7 @@ from xxhash import xxh3_64_hexdigest
 from starcast_core.errors import NotFoundError
 from starcast_service import pages
 from starcast_service.access import Access
-from starcast_service.lean import Held, Sent, lean_router, needs
+from starcast_service.lean import Sent, TheCaller, lean_router, needs
 from starcast_service.routes.reports import Weighting
 
 router = lean_router("Pages")
@@ -26,8 +26,8 @@ _HEADERS = {
 
 
 @router.get("/", openapi_extra=_PUBLIC)
-async def dashboard(held: Held, query: Weighting) -> Response:
-    return HTMLResponse(pages.dashboard(needs_key=not held), headers=_HEADERS)
+async def dashboard(caller: TheCaller, query: Weighting) -> Response:
+    return HTMLResponse(pages.dashboard(needs_key=caller.status == 401), headers=_HEADERS)
 
 
 @router.get("/docs", openapi_extra=_PUBLIC)

@@ -9,7 +9,7 @@ from starcast_core.serving import browsing
 from starcast_core.serving.answers import UserRatings
 from starcast_core.serving.fields import Checked
 from starcast_core.serving.requests import MAX_RATINGS, PostedRating
-from starcast_core.store import erasure, ratings
+from starcast_core.store import ratings
 from starcast_service.access import Access
 from starcast_service.lean import PathId, TheService, lean_router, needs
 
@@ -60,5 +60,8 @@ async def undo_rating(service: TheService, user_id: PathId, movie_id: PathId) ->
 
 @router.delete("/users/{user_id}", openapi_extra=_FULL)
 async def erase_user(service: TheService, user_id: PathId) -> Deleted:
-    """Erase a user from the store and from every kept run. It is safe to repeat."""
-    return {"deleted": await service.writer.run(erasure.erase, user_id)}
+    """Erase a user from the store and from every kept run. It is safe to repeat.
+
+    If any copy remains, the answer is 503 and says where, though the user is no longer served.
+    """
+    return {"deleted": await service.writer.erase(user_id)}

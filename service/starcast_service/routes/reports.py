@@ -30,7 +30,7 @@ async def _report(service: Service, name: str, run: int | None) -> dict[str, Any
     loaded = service.follower.loaded
     if run is None or (loaded and run == loaded.engine.number):
         return service.follower.require().cached.reports[name]
-    return await asyncio.to_thread(runs.report, service.store, name, run)
+    return await asyncio.to_thread(runs.report, service.follower.reachable_store(), name, run)
 
 
 @router.get("/metrics/rmse", response_model=RmseReport)

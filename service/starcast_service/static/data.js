@@ -4,8 +4,9 @@
 const NO_TIMES = "the ratings have no timestamps";
 const NO_YEARS = "the movies have no years";
 const NO_GENRES = "the movies have no genres";
+const NO_GROUPS = "there are too few users to show without showing one person's ratings";
 
-function summary({ summary: s, rows }) {
+function summary({ summary: s }) {
   const years = (span) => (span.length ? span.join("–") : "–");
   const tiles = {
     Ratings: whole(s.ratings),
@@ -24,19 +25,13 @@ function summary({ summary: s, rows }) {
     ["Rated movies with no title / year / genre",
       [s.missing.titles, s.missing.years, s.missing.genres].map(whole).join(" / ")],
   ];
-  const columns = [
-    ["Movie", (row) => [row.movie, el("small", {}, row.genres.join(", "))]],
-    ["Rating", (row) => row.rating, String],
-    ["Year rated", (row) => row.year_rated ?? "–", String],
-  ];
   return [
     el("h2", {}, "Summary"),
     el("dl", { class: "tiles" }, Object.entries(tiles).map(([name, value]) =>
       el("div", { class: "card" }, el("dt", {}, name), el("dd", {}, value)))),
     el("div", { class: "cards" },
       card("What is there, and what is missing",
-        table([["Fact", (row) => row[0]], ["Value", (row) => row[1], String]], facts)),
-      card("A few rows", table(columns, rows), "Users and exact times are left out.")),
+        table([["Fact", (row) => row[0]], ["Value", (row) => row[1], String]], facts), "", true)),
   ];
 }
 
@@ -72,18 +67,26 @@ function spreads(data) {
     histogram(own, "Mean rating", "Count", "three"),
     `The median is ${own.median.toFixed(2)}. Any spikes at round values are ${who}s with few ratings.`,
   );
-  const { ratings } = data.pictured;
-  const filled = ratings.flat().filter((value) => value != null).length / ratings.flat().length;
   const values = ratingValues(data.values);
   values.classList.add("double");
   return group("How the ratings are spread", [
     values, activity(data.per_movie, "movie"), activity(data.per_user, "user"),
     means(data.movie_means, "movie"), means(data.user_means, "user"),
-    card("The rating matrix", matrix(data, ratings),
-      `The ${ratings.length} most active users by the ${data.pictured.titles.length} most rated movies. ` +
-      `This corner is ${percent(filled || 0)} full, and the whole matrix ${percent(data.summary.density)}.`,
-      true),
+    ratingMatrix(data),
   ], "three");
+}
+
+const hasGroups = ({ ratings }) => ratings.flat().some((value) => value != null);
+
+function ratingMatrix(data) {
+  const { ratings, users, titles, min_raters: fewest, density } = data.pictured;
+  if (!hasGroups(data.pictured)) return leftOut("The rating matrix", NO_GROUPS);
+  return card("The rating matrix", matrix(data, ratings),
+    `The ${whole(users)} most active users in groups of about ${whole(users / ratings.length)}, by the ` +
+    `${titles.length} most rated movies. A cell is a group's mean rating, and is empty if fewer than ` +
+    `${fewest} of them rated the movie. These users gave ${percent(density)} of the ratings that they ` +
+    `could have here; the whole matrix is ${percent(data.summary.density)} full.`,
+    true);
 }
 
 // Columns are the pictured movies, with a tick in the middle of each genre that has room for one.
@@ -101,7 +104,7 @@ function matrix({ pictured, summary: { mean, scale: [low, high] } }, z, centred 
   const shown = centred ? z.map((row) => row.map((v) => (v == null ? 0 : +(v - mean).toFixed(2)))) : z;
   const centre = centred ? 0 : (low + high) / 2;
   const reach = (high - low) / (centred ? 3 : 2);
-  return moviePicture(pictured, shown, { centre, reach, down: "Users, most active first" });
+  return moviePicture(pictured, shown, { centre, reach, down: "Groups of users, most active first" });
 }
 
 function genres({ genres: rows, summary }) {

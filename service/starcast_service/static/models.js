@@ -111,10 +111,12 @@ function decomposition({ data }) {
   const ends = svd.ends.map((own, at) => ({ ...own, factor: at + 1 }));
   const titles = (key) => (row) => row[key].map((title) => el("div", {}, title));
   return [
-    card("The centred matrix", matrix(data, pictured.ratings, true),
-      "Ratings less the mean. A missing cell counts as zero."),
-    card(`Its reconstruction at rank ${ranks.length}`, matrix(data, pictured.svd, true),
-      "What the SVD predicts for the same cells. The zeros pull it towards the mean."),
+    ...(hasGroups(pictured) ? [
+      card("The centred matrix", matrix(data, pictured.ratings, true),
+        "Each group's ratings less the overall mean. A missing cell counts as zero."),
+      card(`Its reconstruction at rank ${ranks.length}`, matrix(data, pictured.svd, true),
+        "What the SVD predicts for the same groups. The zeros pull it towards the mean."),
+    ] : [leftOut("The centred matrix", NO_GROUPS)]),
     card("Variance by component",
       chart(() => ({
         traces: [bars(ranks, svd.variance)], x: { title: "Component" }, y: { tickformat: ".1%" },

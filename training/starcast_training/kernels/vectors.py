@@ -1,17 +1,18 @@
 """Explicit SIMD for numba kernels: a vector of float32, which LLVM fits to the processor.
 
 Offsets count elements of a contiguous float32 array of any shape, and are not checked.
-numba does not notice edits here: touch the files of the kernels to empty their caches.
 """
 
 import operator
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, models, overload, register_model
+from xxhash import xxh3_64_hexdigest
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -20,6 +21,10 @@ _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else 
 
 LANES = 16 if "+avx512f" in _FEATURES else 8
 """Eight accumulators of this length fit the registers of AVX-512, AVX2 and NEON alike."""
+
+_SOURCES = xxh3_64_hexdigest(
+    b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
+)
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INDEX = ir.IntType(32)
@@ -34,8 +39,17 @@ register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager,
 
 
 def kernel(function: Callable[P, T]) -> Callable[P, T]:
-    """Compile on first use, keep the result on disk, and run without the GIL."""
-    compiled = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")(function)
+    """Compile on first use, keep the result on disk if any folder allows, and run without the GIL.
+
+    numba notices edits only of a kernel's own file, so the name under which it is kept has a
+    digest of all the files here.
+    """
+    function.__qualname__ += f"_{_SOURCES}"
+    options = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+    try:
+        compiled = njit(cache=True, **options)(function)
+    except RuntimeError:  # No folder is writable.
+        compiled = njit(**options)(function)
     return cast("Callable[P, T]", compiled)
 
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from starcast_core.arrays import Floats, Ints
 from starcast_core.errors import InputError
 from starcast_core.options import ReadOptions
-from starcast_core.times import DAY, EARLIEST, LATEST, NO_TIME
+from starcast_core.times import COMPACT_DATES, DAY, EARLIEST, LATEST, NO_TIME, from_compact_date
 from starcast_training.reading.problems import Problems
 from starcast_training.reading.values import number_of
 
@@ -177,7 +177,7 @@ class Times:
         for values, _, bare in self._blocks:
             numbers = values[bare & np.isfinite(values)]
             low, high = numbers.min(initial=low), numbers.max(initial=high)
-        if 19_000_101 <= low <= high <= 22_001_231:
+        if COMPACT_DATES.start <= low <= high < COMPACT_DATES.stop:
             return "yyyymmdd"
         if 20_000 <= low <= high <= 80_000:
             raise InputError(
@@ -201,8 +201,7 @@ def _in_seconds(numbers: Floats, unit: str | None) -> Floats:
         distinct, codes = np.unique(
             np.nan_to_num(numbers, neginf=0).astype(int), return_inverse=True
         )
-        days = [_midnight(str(n // 10_000), n // 100 % 100, n % 100) for n in distinct.tolist()]
-        return np.array(days, float)[codes]
+        return np.array([*map(from_compact_date, distinct.tolist())], float)[codes]
     if unit is None:  # From 1973 on, seconds and their thousandths cannot be confused.
         return numbers / 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], np.abs(numbers), "right")
     return numbers / (1000 if unit == "ms" else 1)

@@ -11,7 +11,7 @@ from starcast_core.arrays import Array, Floats, Ints, Mask
 from starcast_core.errors import InputError
 from starcast_core.options import ReadOptions
 from starcast_core.scale import Scale
-from starcast_core.times import NO_TIME
+from starcast_core.times import NO_TIME, now
 from starcast_training import memory
 from starcast_training.loading import SCHEMA
 from starcast_training.reading import files, scales
@@ -142,8 +142,9 @@ def read_ratings(
         if store_scale:
             scales.check_against(table.label, store_scale, *seen)
         scale = store_scale or scales.infer(table.label, *seen)
-        if not store_scale and (seen[0].min() < scale.low or seen[0].max() > scale.high):
-            advice += " If the scale is wider, give it with --scale LOW HIGH."
+        if seen[0].min() < scale.low or seen[0].max() > scale.high:
+            option = scales.option_for(scale, seen[0])
+            advice = f"If the scale is wider, add {option}. If not, {advice.lower()}"
     if scale:
         table.problems.add(
             stars.rows_with((levels < scale.low) | (levels > scale.high)),
@@ -172,15 +173,16 @@ def read_ratings(
     if skipped:
         read.keep(good)
     read.first_rows = [tuple(row.values()) for row in read.table(slice(5)).to_pylist()]
-    read.keep(_latest(read))
+    read.keep(_latest(read, now()))
     read.duplicates = len(good) - skipped - len(read.codes)
     return read
 
 
-def _latest(pairs: Pairs) -> Ints:
+def _latest(pairs: Pairs, moment: int) -> Ints:
     """Each pair's winning row, in order of user and movie.
 
-    The later timestamp wins, and the later row where two are equal or either is missing.
+    The later timestamp wins, and the later row where two are equal or either is missing or after
+    `moment`.
     """
     cells = pairs.users.codes.astype(np.int64) * len(pairs.movies.texts) + pairs.movies.codes
     order: Ints = cells.argsort().astype(np.uint32)
@@ -190,7 +192,7 @@ def _latest(pairs: Pairs) -> Ints:
     if len(contested):
         opens = ~repeats[contested]
         rows, groups, firsts = order[contested], opens.cumsum() - 1, opens.nonzero()[0]
-        times = pairs.times[rows]
+        times = np.where(pairs.times[rows] > moment, NO_TIME, pairs.times[rows])
         last_undated = np.maximum.reduceat(np.where(times == NO_TIME, rows, 0), firsts)
         ranked = np.lexsort((rows, times, rows >= last_undated[groups], groups))
         order[contested[firsts]] = rows[ranked[np.append(firsts[1:], len(rows)) - 1]]

@@ -54,13 +54,19 @@ def _look_like_counts(values: Floats, counts: Ints) -> bool:
     return bool((share > 0.4 and tail) or (ones and counts.sum() >= _ENOUGH and values.max() > 7))
 
 
+def option_for(scale: Scale, values: Floats) -> str:
+    """The option that widens the scale to take in these values."""
+    return f"--scale {min(scale.low, values.min()):g} {max(scale.high, values.max()):g}"
+
+
 def check_against(label: str, store: Scale, values: Floats, counts: Ints) -> None:
     """Refuse values that as a whole lie on another scale. A few strays are the caller's affair."""
     outside = counts[(values < store.low) | (values > store.high)].sum()
     if counts.sum() >= 20 and outside > max(1, counts.sum() / 20):
         raise InputError(
             f"{label} has ratings from {values.min():g} to {values.max():g}, and the store's scale "
-            f"is {store}. Convert them, or import into another store."
+            f"is {store}. If the scale is wider, add {option_for(store, values)}. Convert them if "
+            "they are on another scale."
         )
     if counts.sum() >= 50 and values.max() <= store.low + 0.55 * store.width and len(values) > 2:
         raise InputError(

@@ -13,6 +13,7 @@ import pyarrow as pa
 from starcast_core.arrays import Ints
 from starcast_core.errors import InputError
 from starcast_core.options import ReadOptions
+from starcast_core.store import sqlite, urls
 from starcast_training.reading import files, text, typed
 from starcast_training.reading.columns import Chooser, Layout, Role
 from starcast_training.reading.grid import HEAD_ROWS, Block, Grid
@@ -89,15 +90,15 @@ def open_table(
             grid = typed.read_frame(source)
         elif options.query:
             grid = stack.enter_context(typed.read_query(str(source), options.query))
-        elif "://" in str(source):
-            raise InputError("To read from a database, add --query 'SELECT ...'.")
+        elif urls.is_connection_text(str(source)) and not Path(source).exists():
+            raise InputError("To read from a database, give its URL and --query 'SELECT ...'.")
         else:
             path, label = stack.enter_context(files.plain_file(Path(source).expanduser(), names))
             with path.open("rb") as file:
                 magic = file.read(16)
             if magic.startswith(b"PAR1"):
                 grid = typed.read_parquet(path, label)
-            elif magic == b"SQLite format 3\0":
+            elif magic == sqlite.HEADER:
                 raise InputError(f"{label} is a SQLite database. Add --query 'SELECT ...'.")
             elif files.is_workbook(path):
                 grid = stack.enter_context(typed.read_workbook(path, label, options.sheet))

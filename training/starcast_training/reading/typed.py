@@ -146,7 +146,7 @@ def _workbook_errors(label: str) -> Iterator[None]:
 def read_query(url: str, query: str) -> Iterator[Grid]:
     """The query runs in a transaction that cannot write."""
     with Store(url, migrate=False) as database:
-        if database.is_sqlite and not Path(str(database.url.database)).is_file():
+        if database.is_sqlite and not database.path.is_file():
             raise InputError(f"There is no database at {database}.")
         with database.reading() as connection:
             if database.is_sqlite:

@@ -1,0 +1,198 @@
+"""Backing a SQLite store up to one file, and putting such a file back."""
+
+import glob
+import os
+import sqlite3
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+import starcast_migrations as migrations
+from starcast_core.changes import erasure_key
+from starcast_core.errors import InputError, UnavailableError
+from starcast_core.store import cache, erasure, runs, sqlite, tables
+from starcast_core.store.database import Store
+from starcast_core.store.state import read_state
+
+
+class Restored(NamedTuple):
+    """`replaced` is where the store that was there has been kept, if there was one."""
+
+    replaced: Path | None
+    erased_again: int | None
+    """Users who were erased after the backup. None if the replaced store could not tell."""
+
+
+class _Since(NamedTuple):
+    """What must outlast the store that is replaced."""
+
+    sequence: int
+    erasures: dict[str, int]
+
+
+def back_up(store: Store, file: Path) -> None:
+    """Copy the store as of one moment, while it is in use. An earlier backup is replaced."""
+    _require_sqlite(store, "pg_dump")
+    if not store.path.is_file():
+        raise InputError(f"There is no store at {store}.")
+    if store.owns(file) or Path(f"{file}-wal").exists():
+        raise InputError(f"{file} is a store that is in use. Choose another file to write.")
+    if file.exists() and file.stat().st_size and not _holds_a_store(file):
+        raise InputError(f"{file} is not an earlier backup. Choose another file to write.")
+    with _explained(f"Cannot back {store} up to {file}"):
+        _write_copy(store.path, file.resolve())
+
+
+def restore(store: Store, file: Path) -> Restored:
+    """Replace the store, which may be in use, crashed, damaged or missing, with a backup.
+
+    The backup is checked first, and users who were erased since stay erased.
+    """
+    _require_sqlite(store, "pg_restore")
+    if store.owns(file):
+        raise InputError(f"{file} is the store itself. Give the backup to restore from.")
+    if not _holds_a_store(file):
+        raise InputError(f"{file} is not a backup of a Starcast store, or is damaged.")
+    with _explained(f"Cannot restore {file}"), _draft_beside(store.path) as draft:
+        with _opened(file) as source, closing(sqlite3.connect(draft)) as target:
+            source.backup(target)
+            if (verdict := target.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                raise InputError(f"{file} is damaged: {verdict.splitlines()[-1]}")
+        with Store(str(draft)) as restored, sqlite.write_lock(store.path, -1):
+            since = _read_since(store)
+            erased_again = _carry_over(restored, since or _Since(0, {}))
+            replaced = _replace(store, restored, is_readable=since is not None)
+    cache.remove_files(store, keep=None)
+    return Restored(replaced, erased_again if since else None)
+
+
+def _require_sqlite(store: Store, tool: str) -> None:
+    if not store.is_sqlite:
+        raise InputError(f"This is for SQLite stores. With PostgreSQL, use {tool}.")
+
+
+def _holds_a_store(file: Path) -> bool:
+    try:
+        with _opened(file) as database:
+            return migrations.VERSION_TABLE in _table_names(database)
+    except sqlite3.Error:
+        return False
+
+
+def _opened(file: Path) -> closing[sqlite3.Connection]:
+    """For reading. Unless it has a log of its own, nothing is written beside it."""
+    mode = "mode=ro" if Path(f"{file}-wal").exists() else "mode=ro&immutable=1"
+    return closing(sqlite3.connect(f"{file.resolve().as_uri()}?{mode}", uri=True))
+
+
+def _table_names(database: sqlite3.Connection) -> list[str]:
+    return [row[0] for row in database.execute("SELECT name FROM sqlite_master WHERE type='table'")]
+
+
+def _write_copy(database: Path, file: Path) -> None:
+    """The copy appears whole or not at all, holds no deleted row, and is ready to serve from."""
+    with _draft_beside(file) as draft:
+        with closing(sqlite3.connect(database)) as source:
+            source.execute("VACUUM INTO ?", [str(draft)])
+        with closing(sqlite3.connect(draft)) as copy:
+            copy.execute("PRAGMA journal_mode = WAL")
+        _move(draft, file)
+
+
+@contextmanager
+def _draft_beside(file: Path) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix=f".{file.name}.", dir=file.parent) as folder:
+        sqlite.create_private(draft := Path(folder, "draft.db"))
+        yield draft
+
+
+def _move(draft: Path, file: Path) -> None:
+    with draft.open("r+b") as written:
+        os.fsync(written.fileno())
+    draft.replace(file)
+
+
+def _read_since(store: Store) -> _Since | None:
+    """None if there is no store, or it is too damaged to say."""
+    if not store.path.exists():
+        return None
+    try:
+        with closing(sqlite3.connect(store.path)) as database:
+            names = _table_names(database)
+            if foreign := [name for name in names if not name.startswith(("starcast_", "sqlite_"))]:
+                raise InputError(
+                    f"{store} has other tables too, such as {foreign[0]}, which a restore would "
+                    "replace. Restore to a new file, with --db."
+                )
+            (sequence,) = database.execute("SELECT sequence FROM starcast_state").fetchone()
+            erasures = database.execute("SELECT key, timestamp FROM starcast_erasures")
+            return _Since(sequence, dict(erasures))
+    except sqlite3.Error:
+        return None
+
+
+def _carry_over(restored: Store, since: _Since) -> int:
+    """Erase those who were erased after the backup, and count them. Then renumber."""
+    with restored.reading() as connection:
+        known = erasure.dates(connection)
+        later = {key: date for key, date in since.erasures.items() if date != known.get(key)}
+        users = _users_among(connection, later) if later else set()
+    for user_id in users:
+        erasure.erase(restored, user_id)
+    with restored.writing() as connection:
+        if later:
+            erasure.record(connection, later)
+        _renumber(connection, since.sequence + 1)
+    restored.purge_deleted_rows()
+    return len(users)
+
+
+def _users_among(connection: sa.Connection, keys: dict[str, int]) -> set[str]:
+    """An undone rating keeps its row, so the ratings name every user of the log and the runs."""
+    user_ids = connection.scalars(sa.select(tables.ratings.c.user_id).distinct())
+    return {user_id for user_id in user_ids if erasure_key(user_id) in keys}
+
+
+def _renumber(connection: sa.Connection, offset: int) -> None:
+    """Move the log past the replaced one, so that servers reload, and no job under way saves."""
+    state, changes, kept = tables.state.c, tables.changes.c, tables.runs.c
+    offset += read_state(connection).sequence  # No new number meets an old one on the way.
+    connection.execute(sa.update(tables.changes).values(sequence=changes.sequence + offset))
+    moved = {"sequence": state.sequence + offset, "log_floor": state.log_floor + offset}
+    connection.execute(sa.update(tables.state).values(moved))
+    for info in runs.stored(connection):
+        fresh = {"sequence": info.sequence + offset, "token": uuid.uuid4().hex}
+        connection.execute(sa.update(tables.runs).where(kept.id == info.id).values(fresh))
+
+
+def _replace(store: Store, restored: Store, *, is_readable: bool) -> Path | None:
+    """Put the restored store in place. Return where the one that was there is kept."""
+    restored.close()
+    path, moment = store.path, f"{datetime.now(UTC):%Y%m%d-%H%M%S}"
+    kept = path.with_name(f"{path.stem}-replaced-{moment}-{uuid.uuid4().hex[:4]}.db")
+    if is_readable:  # Through SQLite, so that its log and its open connections stay right.
+        sqlite.create_private(kept)
+        for source, target in (path, kept), (restored.path, path):
+            with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(target)) as new:
+                old.backup(new)
+                new.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return kept
+    for ending in *sqlite.JOURNALS, "":  # A stale log would be replayed over the restored file.
+        if (file := Path(f"{path}{ending}")).exists():
+            file.replace(f"{kept}{ending}")
+    _move(restored.path, path)
+    return kept if any(kept.parent.glob(f"{glob.escape(kept.name)}*")) else None
+
+
+@contextmanager
+def _explained(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        raise UnavailableError(f"{what}: {getattr(error, 'strerror', None) or error}.") from None

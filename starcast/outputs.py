@@ -1,0 +1,60 @@
+"""Which files a command may write over."""
+
+import gzip
+import re
+import zlib
+from pathlib import Path
+
+from starcast_core.errors import InputError
+from starcast_core.store import Store, sqlite
+
+_OUR_RESULTS = re.compile(
+    rb"""user_id,movie_id,rating,low,high\r?\n
+    | user_id,rank,movie_id,score,rating\b
+    | user_id,movie_id,rating,timestamp,(line|row),problem\r?\n
+    | <!doctype\ html>""",
+    re.VERBOSE | re.IGNORECASE,
+)
+"""How predictions, lists, bad rows and reports begin. All of these can be made again."""
+
+_TABLE = re.compile(rb"[,;\t|\0]|::|\d +\d")
+
+
+def for_export(store: Store, path: Path) -> Path:
+    """The path, unless it is a database. An export is meant to replace an older table."""
+    if store.owns(path):
+        raise InputError(f"{path} is the store itself. Choose another file to write.")
+    if _beginning(path).startswith(sqlite.HEADER):
+        raise InputError(f"{path} is a database. Choose another file to write.")
+    return path
+
+
+def for_result(store: Store, path: Path) -> Path:
+    """The path, unless it holds data: a table that is not one of our own results."""
+    beginning = _beginning(for_export(store, path))
+    is_page = path.suffix.lower() in (".html", ".htm")
+    if _TABLE.search(beginning) and not (is_page or _OUR_RESULTS.match(beginning)):
+        raise InputError(
+            f"{path} holds other data, which this would replace. Choose another file to write, or "
+            "delete that one first."
+        )
+    return path
+
+
+def _beginning(path: Path) -> bytes:
+    """A file's first bytes, unpacked; of a Parquet file, its header as CSV. Empty if no file."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        beginning = file.read(4096)
+    try:
+        if beginning.startswith(b"\x1f\x8b"):
+            with gzip.open(path) as packed:
+                return packed.read(4096)
+        if beginning.startswith(b"PAR1"):
+            from pyarrow import parquet
+
+            return ",".join(parquet.read_schema(path).names).encode() + b"\n"
+    except (OSError, EOFError, ValueError, zlib.error):
+        pass
+    return beginning
