@@ -7,7 +7,7 @@ import pytest
 from fastapi.testclient import TestClient
 from hypothesis import HealthCheck, settings
 
-from benchmarks.postgres import Postgres, programs
+from benchmarks.postgres import Postgres, find_programs
 from benchmarks.servers import STARCAST
 from starcast import Starcast
 from starcast_core.store import Store
@@ -62,7 +62,7 @@ def program():
 
 @pytest.fixture(scope="session")
 def postgres():
-    need(programs(), "PostgreSQL")
+    need(find_programs(), "PostgreSQL")
     with Postgres() as server:
         yield server
 
@@ -137,7 +137,7 @@ def client(client_of, trained_sqlite):
 
 @pytest.fixture
 def command(tmp_path):
-    """Runs `starcast` in a process of its own, and checks how it ends."""
+    """Runs `starcast` in a process of its own, and checks that its exit status is `fails`."""
 
     def run(*words, fails=False, env=None):
         done = subprocess.run(
@@ -147,7 +147,7 @@ def command(tmp_path):
             capture_output=True,
             text=True,
         )
-        assert (done.returncode != 0) == fails and "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == fails and "Traceback" not in done.stderr, done.stderr
         return done.stderr if fails else done.stdout
 
     return run

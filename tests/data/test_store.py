@@ -7,10 +7,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from benchmarks.servers import STARCAST
-from starcast import StarcastError
+from starcast import Starcast, StarcastError
 from starcast_core.scale import Scale
 from starcast_core.store import Store, log, state, tables
 from starcast_core.store.ratings import NewRating, post, ratings_of
+from starcast_core.store.urls import parse_url
 from starcast_migrations import VERSION_TABLE
 from starcast_training import bulk, snapshot
 from tests.world import rows_of
@@ -35,18 +36,55 @@ def test_a_newer_store_is_refused(store, db_url):
 
 
 @pytest.mark.parametrize(
-    "url", ["postgres://me:s3cret@127.0.0.1:1/x", "mysql://me:s3cret@h/x", "a://s3cret:x"]
+    "url",
+    [
+        *("postgres://me:s3cret@127.0.0.1:1/x", "mysql://me:s3cret@h/x", "a://s3cret:x"),
+        *(f"postgresql{slip}me:s3cret@127.0.0.1:1/x" for slip in (":/", ":", "//", ":///")),
+        *(f"postgres://me:a{odd}s3cret@127.0.0.1:1/x" for odd in ("@", "@b/", "@b?", "@b?c=", "/")),
+        *(f"postgres://me:a@s3cret{odd}b@127.0.0.1:1/x" for odd in ("/", "?", "?c=", "#", ":")),
+        *(f"postgres://127.0.0.1:1/x{odd}password=a@s3cret" for odd in ("?", "&", " ")),
+        *("postgres://me:s3cret/x", "postgres://me:s3cret@127.0.0.1:1,127.0.0.1:x/x"),
+        *("host=127.0.0.1 password=s3cret", "Server=h;Pwd=s3cret", "me:s3cret@127.0.0.1:1"),
+        "postgres://127.0.0.1?port=1&password=a@s3cret",
+        " postgres://me:s3cret@127.0.0.1:1/x",
+    ],
 )
-def test_errors_hold_no_password(url):
-    with pytest.raises(StarcastError) as caught:
+def test_errors_hold_no_password_and_no_file_is_named_after_one(url, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(StarcastError) as as_store:
         Store(url)
-    assert "s3cret" not in str(caught.value)
+    with Starcast() as starcast, pytest.raises(StarcastError) as as_source:
+        starcast.import_ratings(url)
+    assert "s3cret" not in f"{as_store.value} {as_source.value}"
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("url", "parts"),
+    [
+        ("postgres://me@corp:p/a:s%40@h:5/db", ("me@corp", "p/a:s@", "h", 5, "db")),
+        ("postgresql+psycopg2://[::1]/db?user=me@corp", (None, None, "::1", None, "db")),
+        ("postgresql:///db?host=/run/postgresql", (None, None, None, None, "db")),
+    ],
+)
+def test_unusual_urls_are_read(url, parts):
+    read = parse_url(url)
+    assert (read.username, read.password, read.host, read.port, read.database) == parts
+
+
+@pytest.mark.parametrize("name", ["a.db", "me@home.db", "day=1.db", "12:30.db", "postgres.db"])
+def test_a_new_sqlite_store_is_private(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    with Starcast(name) as starcast:
+        starcast.set_scale(1, 5)
+        for ending in "", "-wal", "-shm":
+            assert (tmp_path / f"{name}{ending}").stat().st_mode & 0o777 == 0o600
 
 
 @pytest.fixture
 def scaled(store):
     with store.writing() as connection:
-        state.begin_with(connection, Scale(1, 5), is_sample=False)
+        state.set_scale(connection, Scale(1, 5), is_sample=False)
     return store
 
 

@@ -6,6 +6,7 @@ import threading
 import httpx
 
 PAIR = {"user_id": "u0", "movie_id": "m0"}
+KEYED, KEY = {"STARCAST_API_KEYS": "sesame"}, {"authorization": "Bearer sesame"}
 
 
 def rate(client, user):
@@ -31,7 +32,7 @@ class Writers:
             thread.join()
 
     def _write(self):
-        fresh = {"connection": "close"}  # So that every worker gets some.
+        fresh = {"connection": "close", **KEY}  # So that every worker gets some.
         with httpx.Client(base_url=self.url, headers=fresh, timeout=30, trust_env=False) as client:
             while not self._stop.wait(self.pause):
                 user = f"writer-{next(self._numbers)}"

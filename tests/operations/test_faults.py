@@ -48,7 +48,7 @@ def test_killed_jobs_leave_nothing_half_done(starcast, trained, tmp_path):
     files = tmp_path / "r.csv", "--movies", tmp_path / "m.csv"
     kill_after("INSERT INTO starcast_movies", "import", *files, "--db", trained)
     assert starcast.ratings("new") == []
-    assert starcast.import_ratings(tmp_path / "r.csv").changed == 40
+    assert starcast.import_ratings(tmp_path / "r.csv").added == 40
     kill_after("INSERT INTO starcast_run_parts", *TRAIN, "--db", trained)
     assert [(run.info.id, run.active) for run in starcast.runs()] == [(1, True)]
     assert starcast.train(**QUICK).run == 2
@@ -143,6 +143,7 @@ def test_damage_is_reported_and_the_last_good_run_serves(starcast, trained):
         before = server.client.get("/users/u0/recommendations").json()
         (cached,) = starcast.store.cache_folder.glob("*.run")
         whole = cached.read_bytes()
+        cached.chmod(0o600)
         with cached.open("r+b") as file:
             file.write(b"\xff" * 4096)
         eventually(lambda: cached.read_bytes() == whole)
@@ -171,12 +172,13 @@ def test_a_full_disk_is_a_clear_error(starcast, trained):
     )
     assert done.returncode == 1 and "Error: " in done.stderr and "Traceback" not in done.stderr
     with serve(trained) as server:
-        _, hard = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
-        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (10_000, hard))
+        (worker,) = server.workers()
+        _, hard = worker.rlimit(resource.RLIMIT_FSIZE)
+        worker.rlimit(resource.RLIMIT_FSIZE, (10_000, hard))
         starcast.train(**QUICK)
         eventually(lambda: "Cannot keep run 2" in server.client.get("/health/ready").text)
         assert run_of(server) == 1
-        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (hard, hard))
+        worker.rlimit(resource.RLIMIT_FSIZE, (hard, hard))
         eventually(lambda: run_of(server) == 2)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from benchmarks.postgres import programs
+from benchmarks.postgres import find_programs
 from starcast import Starcast, StarcastError
 from starcast_core.store import tables
 from tests.operations.make_fixture import FIXTURES, answers
@@ -30,7 +30,9 @@ def test_a_store_of_each_format_opens_and_answers_alike(packed, tmp_path):
         expected = json.loads(Path(str(packed).replace(".db.gz", ".json")).read_text("utf-8"))
         assert answers(starcast) == alike(expected)
         starcast.report(tmp_path / "report.html")
-        assert starcast.erase("u1") > 0 and starcast.train(models=["movie"]).run == 2
+        kept = len(starcast.runs())
+        assert starcast.erase("u1") > 0 and starcast.train(models=["movie"]).run == kept + 1
+        assert starcast.predict("u0", "m0")["run"] == kept + 1
 
 
 def test_a_run_of_a_newer_format_is_refused(starcast):
@@ -50,8 +52,10 @@ def test_backup_and_restore_with_the_databases_own_tools(
         subprocess.run([program("sqlite3"), starcast.store.url.database, backup], check=True)
     else:
         restored, dump = request.getfixturevalue("postgres").new_database(), tmp_path / "dump"
-        subprocess.run([programs() / "pg_dump", "-Fc", "-f", dump, trained], check=True)
-        subprocess.run([programs() / "pg_restore", "--no-owner", "-d", restored, dump], check=True)
+        subprocess.run([find_programs() / "pg_dump", "-Fc", "-f", dump, trained], check=True)
+        subprocess.run(
+            [find_programs() / "pg_restore", "--no-owner", "-d", restored, dump], check=True
+        )
     with Starcast(restored) as copy:
         assert answers(copy) == answers(starcast)
         assert copy.rate("u0", "m2", 1)

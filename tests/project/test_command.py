@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from starcast import Starcast
+from starcast import Starcast, StarcastError
+from starcast.cli import app
 from starcast_training.writing import write_table
 from tests import world
 
@@ -55,6 +56,29 @@ def test_from_a_file_to_predictions_and_lists(command, tmp_path, client_of):
 )
 def test_a_mistake_gets_a_short_message(command, trained_sqlite, words, cause):
     assert cause in command(*words.split(), fails=True)
+
+
+@pytest.mark.parametrize("name", ["ratings.csv", "ratings.csv.gz", "ratings.parquet"])
+def test_a_result_replaces_an_earlier_result_but_never_data(trained_sqlite, tmp_path, name):
+    write_table(data := tmp_path / name, [world.ratings()])
+    (tmp_path / "pairs.csv").write_text("user,movie\nu0,m0\n")
+    before, out = data.read_bytes(), tmp_path / f"out-{name}"
+
+    def run(*words):
+        app([*map(str, words), "--db", trained_sqlite], standalone_mode=False)
+
+    writers = ["predict", tmp_path / "pairs.csv", "-o"], ["recommend", "-o"], ["report", "-o"]
+    for words in *writers, ["import", tmp_path / "pairs.csv", "--bad-rows"]:
+        for target in data, tmp_path / "starcast.db-wal":
+            with pytest.raises(StarcastError, match="Choose another file"):
+                run(*words, target)
+    assert data.read_bytes() == before
+    out.touch(0o600)
+    for words in *writers, *writers, ["export", "-o"], ["export", "-o"]:
+        run(*words, out)
+    assert out.stat().st_size and out.stat().st_mode & 0o777 == 0o600
+    with pytest.raises(StarcastError, match="a file each"):
+        run("export", "-o", out, "--movies", out)
 
 
 def test_help_imports_nothing_heavy():

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 import yaml
 
+from benchmarks.postgres import PASSWORD
 from benchmarks.servers import ROOT, Server
 
 pytestmark = [pytest.mark.packaging, pytest.mark.timeout(1200)]
@@ -60,7 +61,16 @@ def test_the_image_and_the_compose_services_as_far_as_no_engine_allows(
     clone, tmp_path, postgres, program
 ):
     """The Dockerfile's build steps make and install a wheel. The services' commands then use it."""
-    compose = yaml.safe_load(shell(f"{program('docker-compose')} config", clone))["services"]
+
+    def services(**variables):
+        line = shlex.join(["env", *map("=".join, variables.items()), program("docker-compose")])
+        return yaml.safe_load(shell(f"{line} config", clone))["services"]
+
+    compose = services(POSTGRES_PASSWORD=PASSWORD)
+    assert compose["db"]["environment"]["POSTGRES_PASSWORD"] == PASSWORD
+    assert compose["api"]["init"] and compose["job"]["init"]
+    widely = services(STARCAST_PUBLISH_ON="0.0.0.0")["api"]
+    assert widely["ports"][0]["host_ip"] == widely["environment"]["STARCAST_PUBLISHED_ON_LOOPBACK"]
     assert [name for name, service in compose.items() if "ports" in service] == ["api"]
     assert compose["api"]["ports"][0]["host_ip"] == "127.0.0.1"
     assert compose["api"]["depends_on"]["job"]["condition"] == "service_completed_successfully"
@@ -72,7 +82,10 @@ def test_the_image_and_the_compose_services_as_far_as_no_engine_allows(
         shell(line.replace("/opt/starcast", str(tmp_path / "env")), clone)
     shutil.rmtree(clone)
     starcast, url = tmp_path / "env" / "bin" / "starcast", postgres.new_database()
-    env = {**compose["api"]["environment"], "STARCAST_DATABASE_URL": url}
+    env = compose["api"]["environment"]
+    assert compose["job"]["environment"].items() <= env.items()
+    address = env["STARCAST_DATABASE_URL"].replace("db/starcast", url.rpartition("@")[2])
+    env = {**env, "STARCAST_DATABASE_URL": address}
     for _ in range(2):
         subprocess.run([starcast, *compose["job"]["command"]], env=os.environ | env, check=True)
     # The address is narrowed, since this machine is no container.

@@ -1,4 +1,9 @@
+import numpy as np
 import pytest
+
+from starcast import Starcast
+from starcast_service.settings import Settings
+from tests import world
 
 RATING = {"ratings": [{"user_id": "a", "movie_id": "m0", "rating": 5}]}
 PRIVATE = [
@@ -73,3 +78,37 @@ def test_cors_is_off_until_configured(client, client_of, trained_sqlite):
 
 def test_listening_widely_needs_keys(command):
     assert "STARCAST_API_KEYS" in command("serve", "--host", "0.0.0.0", fails=True)
+
+
+@pytest.mark.parametrize(
+    "header", ["Forwarded", "X-Forwarded-For", "X-Forwarded-Proto", "X-Real-IP", "Via"]
+)
+@pytest.mark.parametrize("published", [False, True])
+def test_with_no_keys_a_proxy_gets_no_data(client_of, trained_sqlite, keyed, header, published):
+    client, sent = client_of(trained_sqlite, published_on_loopback=published), {header: "127.0.0.1"}
+    for method, path in *PRIVATE, ("GET", "/charts/top"), ("GET", "/analysis"):
+        refused = client.request(method, path, headers=sent)
+        assert refused.status_code == 403 and "proxy" in refused.text
+    assert client.get("/health/ready", headers=sent).is_success
+    assert keyed.get("/users/u0/ratings", headers=sent | bearer("full")).is_success
+
+
+def test_a_container_that_is_published_widely_needs_keys(command):
+    widely = {"STARCAST_PUBLISHED_ON_LOOPBACK": "0.0.0.0"}
+    assert "STARCAST_API_KEYS" in command("serve", "--host", "0.0.0.0", env=widely, fails=True)
+    assert Settings(published_on_loopback="127.0.0.1").published_on_loopback
+
+
+@pytest.mark.parametrize("users", [3, 19, 45])
+def test_the_analysis_shows_no_one_persons_ratings(client_of, db_url, users):
+    """Each user gives every movie one value of their own, and only user 0 rates `rare`."""
+    values = 1 + np.random.default_rng(0).permutation(400)[:users] / 100
+    rows = [(f"u{n}", f"m{m}", value) for n, value in enumerate(values) for m in range(8)]
+    with Starcast(db_url) as starcast:
+        starcast.import_ratings(world.table_of([*rows, ("u0", "rare", 5)]), scale=(1, 5))
+        starcast.train(models=["svd"], preset="fast")
+    data = client_of(db_url).get("/analysis").json()["data"]
+    pictured = data["pictured"]
+    assert "rows" not in data and len(pictured["ratings"]) == len(pictured["svd"]) == users // 20
+    for *means, rare in pictured["ratings"]:
+        assert rare is None and means == [pytest.approx(values.mean(), abs=0.4)] * 8

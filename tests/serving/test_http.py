@@ -68,6 +68,24 @@ def test_filters_in_a_query(client):
     assert len(listed("n=100&include=" + ",".join(f"m{n}" for n in range(80)))) == 80
 
 
+def test_commas_separate_ids_only_where_there_is_no_list(client, trained_sqlite):
+    def listed(**filters):
+        answer = client.post("/recommendations", json={"ratings": [], **filters}).json()
+        return answer.get("detail") or {item["movie_id"] for item in answer["items"]}
+
+    client.put("/movies/m3,m4", json={"title": "Both"})
+    assert listed(include=["m1,m2", "m3,m4"]) == listed(include="m3,m4") == {"m3,m4"}
+    assert (
+        listed(include="m1, m2,") == listed(include=["m1", "m2"], exclude=["m1,m2"]) == {"m1", "m2"}
+    )
+    assert "10,000" in listed(exclude="1," * 10_000)
+    assert client.get("/charts/top?" + "&".join(["exclude=" + "," * 50] * 250)).status_code == 422
+    assert client.get("/movies?include=m3,m4").json()["items"][0]["title"] == "Both"
+    with Starcast(trained_sqlite) as starcast:
+        assert starcast.recommend("x", include=["m1,m2"])["items"] == []
+        assert len(starcast.recommend("x", include="m1,m2")["items"]) == 2
+
+
 @pytest.mark.parametrize(
     ("path", "body", "status", "cause"),
     [

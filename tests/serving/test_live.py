@@ -53,8 +53,8 @@ def test_an_undone_rating_is_not_imported_again(starcast):
     movie = starcast.ratings("u0")[0]["movie_id"]
     starcast.undo("u0", movie)
     assert movie in listed(starcast, "u0")
-    assert starcast.import_ratings(world.ratings()).changed == 0
-    assert starcast.import_ratings(world.table_of([("u0", movie, 3)])).changed == 0
+    assert starcast.import_ratings(world.ratings()).superseded == 1
+    assert starcast.import_ratings(world.table_of([("u0", movie, 3)])).superseded == 1
 
 
 def test_a_rating_that_arrives_during_training_is_kept(starcast):

@@ -70,6 +70,14 @@ def test_bare_data_leaves_charts_out_and_says_why(page, tmp_path):
         assert reason in page.locator("main").text_content()
 
 
+def test_a_few_users_get_no_picture_of_the_matrix(page, tmp_path):
+    with starcast.fit(world.ratings().slice(0, 200), preset="fast") as fitted:
+        fitted.report(tmp_path / "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+    assert drawn_charts(page) > 10
+    assert page.locator("main").text_content().count("too few users") == 2
+
+
 def test_the_dashboard_by_keyboard(page, trained_sqlite):
     with serve(trained_sqlite, env={"STARCAST_API_KEYS": "sesame"}) as server:
         page.goto(server.url)
