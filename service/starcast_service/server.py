@@ -65,7 +65,7 @@ def serve(database_url: str, host: str, port: int, workers: int) -> None:
             timeout_keep_alive=75,  # Longer than a proxy's, so that it is the proxy that hangs up.
             timeout_graceful_shutdown=GRACE,
         )
-        supervisor = _Supervisor(config, [config.bind_socket()])
+        supervisor = _Supervisor(config)
         supervisor.run()
     if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
         raise UnavailableError("A worker could not start. The log above has the cause.")
@@ -73,6 +73,13 @@ def serve(database_url: str, host: str, port: int, workers: int) -> None:
 
 class _Supervisor(Multiprocess):
     """Restarts a worker that dies, even if it is the only one."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        hangups = [signal.SIGHUP] if hasattr(signal, "SIGHUP") else []
+        before = {number: signal.getsignal(number) for number in hangups}
+        super().__init__(config, [config.bind_socket()])
+        for number, handler in before.items():  # Closing the terminal ends us, but for nohup.
+            signal.signal(number, handler)
 
     def terminate_all(self) -> None:
         for listener in self.sockets:  # Or callers would queue here, and not try another replica.

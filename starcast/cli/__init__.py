@@ -2,10 +2,11 @@
 
 import io
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from pydantic import ValidationError
+from typer.core import TyperGroup
 
 from starcast.cli import answering, data, runs, serving
 from starcast.cli.shared import err, out
@@ -14,7 +15,25 @@ from starcast_core.errors import HeldBackError, StarcastError, causes_of
 HELD_BACK = 3
 """The exit status when a run was saved and not activated. Other failures give 1, and misuse 2."""
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """A usage error quotes the misplaced word, which may be a URL with its password."""
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if message := getattr(error, "message", None):
+                from starcast_core.store.urls import is_connection_text
+
+                for word in filter(is_connection_text, sys.argv[1:]):
+                    message = message.replace(word, "a database's URL")
+                vars(error)["message"] = message
+            raise
+
+
+app = typer.Typer(
+    cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
 app.command()(serving.demo)
 app.command("import")(data.import_)
 app.command()(runs.train)

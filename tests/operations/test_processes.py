@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import socket
 import sqlite3
 import subprocess
@@ -21,13 +22,13 @@ def is_free(port):
         return True
 
 
-@pytest.mark.parametrize(("how", "workers"), [("terminate", 1), ("kill", 1), ("kill", 2)])
+@pytest.mark.parametrize(("how", "workers"), [("TERM", 1), ("HUP", 1), ("KILL", 2)])
 def test_a_parent_that_ends_leaves_nothing_behind(trained_sqlite, tmp_path, how, workers):
     (scratch := tmp_path / "scratch").mkdir()
     with serve(trained_sqlite, f"--workers={workers}", env={"TMPDIR": str(scratch)}) as server:
         children = server.workers()
         assert len(children) == workers and list(scratch.iterdir())
-        getattr(server.process, how)()
+        server.process.send_signal(signal.Signals[f"SIG{how}"])
         eventually(lambda: is_free(server.port) and not list(scratch.iterdir()))
 
         def has_ended(child):

@@ -81,6 +81,12 @@ def test_a_result_replaces_an_earlier_result_but_never_data(trained_sqlite, tmp_
         run("export", "-o", out, "--movies", out)
 
 
+@pytest.mark.parametrize("words", ["postgresql://me:s3cret@h/x", "--db host=h password=s3cret"])
+def test_a_misplaced_url_is_not_quoted(command, words):
+    refusal = command("train", *words.split(), fails=2)
+    assert "unexpected" in refusal and "s3cret" not in refusal
+
+
 def test_help_imports_nothing_heavy():
     program = "import sys, starcast.cli; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()

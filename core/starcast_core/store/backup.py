@@ -2,11 +2,12 @@
 
 import glob
 import os
+import shutil
 import sqlite3
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,9 @@ from starcast_core.errors import InputError, UnavailableError
 from starcast_core.store import cache, erasure, runs, sqlite, tables
 from starcast_core.store.database import Store
 from starcast_core.store.state import read_state
+
+_NO_DAMAGE = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_CANTOPEN", "SQLITE_READONLY")
+"""Errors that say only that we cannot get at a store, which may be sound and in use."""
 
 
 class Restored(NamedTuple):
@@ -133,7 +137,9 @@ def _read_since(store: Store) -> _Since | None:
             (sequence,) = database.execute("SELECT sequence FROM starcast_state").fetchone()
             erasures = database.execute("SELECT key, timestamp FROM starcast_erasures")
             return _Since(sequence, dict(erasures))
-    except sqlite3.Error:
+    except sqlite3.Error as error:
+        if error.sqlite_errorname.startswith(_NO_DAMAGE):
+            raise
         return None
 
 
@@ -141,7 +147,7 @@ def _carry_over(restored: Store, since: _Since) -> int:
     """Erase those who were erased after the backup, and count them. Then renumber."""
     with restored.reading() as connection:
         known = erasure.dates(connection)
-        later = {key: date for key, date in since.erasures.items() if date != known.get(key)}
+        later = {key: date for key, date in since.erasures.items() if date > known.get(key, 0)}
         users = _users_among(connection, later) if later else set()
     for user_id in users:
         erasure.erase(restored, user_id)
@@ -183,6 +189,10 @@ def _replace(store: Store, restored: Store, *, is_readable: bool) -> Path | None
                 old.backup(new)
                 new.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         return kept
+    if path.exists() and hasattr(os, "chown"):  # The service's user must still be able to open it.
+        shutil.copymode(path, restored.path)
+        with suppress(PermissionError):
+            os.chown(restored.path, path.stat().st_uid, path.stat().st_gid)
     for ending in *sqlite.JOURNALS, "":  # A stale log would be replayed over the restored file.
         if (file := Path(f"{path}{ending}")).exists():
             file.replace(f"{kept}{ending}")

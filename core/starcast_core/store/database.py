@@ -161,6 +161,7 @@ class Store:
                 except sa.exc.DBAPIError as error:  # A restart of the server kills the pool.
                     if (
                         attempt == "fresh"
+                        or self.is_sqlite
                         or not error.connection_invalidated
                         or isinstance(error.orig, self._postgresql.SilentServerError)
                     ):
