@@ -105,12 +105,13 @@ def import_ratings(
         afresh = before.is_sample and replace_sample
         known = set() if afresh else set(connection.scalars(sa.select(tables.movies.c.movie_id)))
         erased = 0 if afresh else _drop_erased(connection, read)
-        if not dry_run:
+        is_empty = afresh or _is_empty(connection)
+        if not dry_run and (is_empty or read.scale != before.scale):
             if afresh:
                 state.empty(connection)
-            if afresh or read.scale != before.scale or _is_empty(connection):
-                state.set_scale(connection, read.scale, is_sample=is_sample)
-        if afresh or _is_empty(connection):  # The state's lock now keeps it so.
+            state.set_scale(connection, read.scale, is_sample=is_sample)
+            is_empty = _is_empty(connection)  # Only now does the state's lock keep posts out.
+        if is_empty:
             outcomes = merging.Outcomes(added=len(read.codes))
             if not dry_run:
                 merging.fill(connection, read, progress)
@@ -209,6 +210,7 @@ def _merge(
                     "columns that are mixed up. If it is right, add --overwrite."
                 )
         if not dry_run:
+            progress("Storing ratings")
             merging.merge(connection, moment)
     return outcomes
 

@@ -34,10 +34,11 @@ class Outcomes(NamedTuple):
 
 def fill(connection: sa.Connection, read: ReadRatings, progress: Progress) -> None:
     """Store the ratings in a table that is empty, and that no one else is writing to."""
+    batches = _batches(read, progress, "Storing ratings")
     if connection.dialect.name == "sqlite":
-        _run_on_rows(connection, f"INSERT INTO starcast_ratings ({_COLUMNS}) {{}}", read, progress)
+        _run_on_rows(connection, f"INSERT INTO starcast_ratings ({_COLUMNS}) {{}}", read, batches)
     else:
-        _copy(connection, "starcast_ratings", read, progress)
+        _copy(connection, "starcast_ratings", read, batches)
 
 
 @contextmanager
@@ -66,14 +67,15 @@ def compared(
         WHERE (  -- Most rows of a nightly import are there already, and need not be kept.
             new.rating = old.rating AND (new.timestamp IS NULL OR new.timestamp = old.timestamp)
         ) IS NOT TRUE"""
+    batches = _batches(read, progress, "Comparing with the stored ratings")
     if connection.dialect.name == "sqlite":
-        _run_on_rows(connection, statement, read, progress)
+        _run_on_rows(connection, statement, read, batches)
     else:
         connection.exec_driver_sql(
             "CREATE TEMPORARY TABLE starcast_incoming ON COMMIT DROP AS "
             f"SELECT {_COLUMNS} FROM starcast_ratings LIMIT 0"
         )
-        _copy(connection, "starcast_incoming", read, progress)
+        _copy(connection, "starcast_incoming", read, batches)
         connection.exec_driver_sql("ANALYZE starcast_incoming")
         connection.exec_driver_sql(statement.format("TABLE starcast_incoming"))
     kinds = "added", "changed", "superseded", "overwritten"
@@ -98,14 +100,14 @@ def merge(connection: sa.Connection, now: int) -> None:
     )
 
 
-def _batches(read: ReadRatings, progress: Progress) -> Iterator[slice]:
+def _batches(read: ReadRatings, progress: Progress, step: str) -> Iterator[slice]:
     for start in range(0, len(read.codes), _BATCH):
-        progress("Storing ratings", start, len(read.codes))
+        progress(step, start, len(read.codes))
         yield slice(start, start + _BATCH)
 
 
 def _run_on_rows(
-    connection: sa.Connection, statement: str, read: ReadRatings, progress: Progress
+    connection: sa.Connection, statement: str, read: ReadRatings, batches: Iterator[slice]
 ) -> None:
     """Run a SQLite statement on all the ratings, with some at a time as VALUES in its `{}`."""
 
@@ -115,7 +117,7 @@ def _run_on_rows(
     driver: Any = connection.connection.driver_connection
     users, movies = (ids.texts.to_numpy(zero_copy_only=False) for ids in (read.users, read.movies))
     levels = read.levels.astype(object)
-    for rows in _batches(read, progress):
+    for rows in batches:
         times = read.times[rows]
         cells = np.empty((len(times), 4), object)
         cells[:, 0], cells[:, 1] = users[read.users.codes[rows]], movies[read.movies.codes[rows]]
@@ -127,10 +129,12 @@ def _run_on_rows(
         driver.executemany(taking(1), cells[whole:].tolist())
 
 
-def _copy(connection: sa.Connection, table: str, read: ReadRatings, progress: Progress) -> None:
+def _copy(
+    connection: sa.Connection, table: str, read: ReadRatings, batches: Iterator[slice]
+) -> None:
     driver: Any = connection.connection.driver_connection
     with driver.cursor().copy(f"COPY {table} ({_COLUMNS}) FROM STDIN (FORMAT csv)") as copy:
-        for rows in _batches(read, progress):
+        for rows in batches:
             text = pa.BufferOutputStream()
             csv.write_csv(read.table(rows), text, csv.WriteOptions(include_header=False))
             copy.write(memoryview(text.getvalue()))
