@@ -39,7 +39,7 @@ def test_a_backup_is_private_whole_and_replaces_only_a_backup(command, path, tmp
         with Starcast(tmp_path / "elsewhere.db") as restored:
             assert answers(restored) == answers(starcast)
         (tmp_path / "ratings.csv").write_text("u,m,5\n")
-        for name in "ratings.csv", "starcast.db", "starcast.db-wal":
+        for name in "ratings.csv", "starcast.db", "starcast.db-wal", "elsewhere.db":
             with pytest.raises(StarcastError, match="Choose another file"):
                 starcast.backup(tmp_path / name)
     assert "no store" in command("backup", "copy.db", "--db", "misspelt.db", fails=True)

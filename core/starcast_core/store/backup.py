@@ -45,8 +45,8 @@ def back_up(store: Store, file: Path) -> None:
     _require_sqlite(store, "pg_dump")
     if not store.path.is_file():
         raise InputError(f"There is no store at {store}.")
-    if store.owns(file) or Path(f"{file}-wal").exists():
-        raise InputError(f"{file} is a store that is in use. Choose another file to write.")
+    if store.owns(file) or any(Path(f"{file}{ending}").exists() for ending in ("-wal", "-lock")):
+        raise InputError(f"{file} is a store that has been in use. Choose another file to write.")
     if file.exists() and file.stat().st_size and not _holds_a_store(file):
         raise InputError(f"{file} is not an earlier backup. Choose another file to write.")
     with _explained(f"Cannot back {store} up to {file}"):
