@@ -22,16 +22,13 @@ _TABLE = re.compile(rb"[,;\t|\0]|::|\d +\d")
 
 def for_export(store: Store, path: Path) -> Path:
     """The path, unless it is a database. An export is meant to replace an older table."""
-    if store.owns(path):
-        raise InputError(f"{path} is the store itself. Choose another file to write.")
-    if _beginning(path).startswith(sqlite.HEADER):
-        raise InputError(f"{path} is a database. Choose another file to write.")
+    _beginning_unless_database(store, path)
     return path
 
 
 def for_result(store: Store, path: Path) -> Path:
     """The path, unless it holds data: a table that is not one of our own results."""
-    beginning = _beginning(for_export(store, path))
+    beginning = _beginning_unless_database(store, path)
     is_page = path.suffix.lower() in (".html", ".htm")
     if _TABLE.search(beginning) and not (is_page or _OUR_RESULTS.match(beginning)):
         raise InputError(
@@ -39,6 +36,14 @@ def for_result(store: Store, path: Path) -> Path:
             "delete that one first."
         )
     return path
+
+
+def _beginning_unless_database(store: Store, path: Path) -> bytes:
+    if store.owns(path):  # Before any read: closing the file would release SQLite's locks on it.
+        raise InputError(f"{path} is the store itself. Choose another file to write.")
+    if (beginning := _beginning(path)).startswith(sqlite.HEADER):
+        raise InputError(f"{path} is a database. Choose another file to write.")
+    return beginning
 
 
 def _beginning(path: Path) -> bytes:

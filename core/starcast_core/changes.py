@@ -1,5 +1,6 @@
 """What can happen to the data while a run is being served."""
 
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from hashlib import sha256
 
@@ -30,6 +31,10 @@ def erasure_key(user_id: str, timestamp: int | None = None) -> str:
     With a timestamp, it is the key of a rating of theirs that was dated some hours ahead. Once that
     time has come, the rating would otherwise pass for one that they gave after the erasure.
     """
-    return sha256(
-        (user_id if timestamp is None else f"{user_id}\t{timestamp}").encode()
-    ).hexdigest()
+    text = user_id if timestamp is None else f"{user_id}\t{timestamp}"
+    return sha256(text.encode()).hexdigest()
+
+
+def erased_among(user_ids: Iterable[str], keys: Container[str]) -> list[str]:
+    """The ids whose `erasure_key` is one of these. It hashes every id."""
+    return [user_id for user_id in user_ids if erasure_key(user_id) in keys]

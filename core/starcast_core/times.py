@@ -34,10 +34,14 @@ def stamped(timestamp: int | None, moment: int) -> int:
     return moment if timestamp is None else min(timestamp, moment)
 
 
-def from_compact_date(number: int) -> int | None:
-    """The midnight that begins a date such as 20240517, or None if there is no such day."""
+def midnight(year: int, month: int, day: int) -> int | None:
+    """The first second of that day, or None if there is no such day."""
     try:
-        day = date(number // 10_000, number // 100 % 100, number % 100)
+        return calendar.timegm(date(year, month, day).timetuple())
     except (ValueError, OverflowError):
         return None
-    return calendar.timegm(day.timetuple())
+
+
+def from_compact_date(number: int) -> int | None:
+    """The `midnight` of a date such as 20240517."""
+    return midnight(number // 10_000, number // 100 % 100, number % 100)

@@ -81,7 +81,7 @@ def import_ratings(
     if is_path and bad_rows and bad_rows.resolve() == Path(source).resolve():
         raise InputError("The bad rows would replace the file itself. Choose another file.")
     with store.reading() as connection:
-        store_scale = _admit(connection, scale, is_sample, replace_sample)
+        store_scale = _admit(state.read_state(connection), scale, is_sample, replace_sample)
     progress("Reading ratings")
     read = read_ratings(source, options, scale, store_scale, bad_rows)
     future = (read.times > now() + MAX_AHEAD).nonzero()[0]
@@ -100,8 +100,8 @@ def import_ratings(
     rated = set(read.movies.texts.take(pa.array(counts[1].nonzero()[0])).to_pylist())
     transaction = store.reading(temporary_tables=True) if dry_run else store.writing(exclusive=True)
     with transaction as connection:
-        _admit(connection, read.scale, is_sample, replace_sample)
         before = state.read_state(connection)
+        _admit(before, read.scale, is_sample, replace_sample)
         afresh = before.is_sample and replace_sample
         known = set() if afresh else set(connection.scalars(sa.select(tables.movies.c.movie_id)))
         erased = 0 if afresh else _drop_erased(connection, read)
@@ -167,10 +167,9 @@ def set_scale(store: Store, scale: Scale, *, replace_sample: bool, dry_run: bool
 
 
 def _admit(
-    connection: sa.Connection, scale: Scale | None, is_sample: bool, replace_sample: bool
+    before: state.State, scale: Scale | None, is_sample: bool, replace_sample: bool
 ) -> Scale | None:
     """The store's scale, which `scale` may only widen, or None if the ratings are to set it."""
-    before = state.read_state(connection)
     _keep_sample_apart(before, is_sample, replace_sample)
     if before.scale is None or (before.is_sample and replace_sample):
         return None

@@ -147,6 +147,11 @@ class Division(NamedTuple):
     user_rows: Ints
     movie_rows: Ints
 
+    def renumber(self, ratings: HeldOut) -> HeldOut:
+        """The same ratings, with the rows of `kept` in place of those from before the split."""
+        users, movies = self.user_rows[ratings.users], self.movie_rows[ratings.movies]
+        return ratings._replace(users=users, movies=movies)
+
 
 def _total(shard: Shard) -> float:
     return float(shard.values.sum(dtype=np.float64))

@@ -17,16 +17,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from starcast_core.arrays import UNKNOWN, Floats, Ints
-from starcast_core.ids import Vocabulary, hash_ids
+from starcast_core.ids import hash_ids
 from starcast_core.options import TrainOptions
 from starcast_core.run import Run
 from starcast_core.scale import Scale
 from starcast_core.scorers.base import Scorer
 from starcast_core.times import NO_TIME
-from starcast_training.loading import SCHEMA, Part, load_table
+from starcast_training.loading import SCHEMA, load_table
 from starcast_training.models.bayesian import plan_for, sample
 from starcast_training.ratings import HeldOut
-from starcast_training.splits import split_validation
+from starcast_training.splits import look_up, split_validation
 
 MAX_RATINGS = 1_000_000
 """A larger run is judged on a sample of its users, with about this many ratings."""
@@ -86,15 +86,13 @@ def find_fault(active: pa.Table, new: pa.Table, scale: Scale) -> str | None:
     if not batches:
         return None
     loaded = load_table(active, [], scale)
-    kept, held_out, user_rows, _ = split_validation(loaded.ratings, TrainOptions())
+    division = split_validation(loaded.ratings, TrainOptions())
+    kept = division.kept
     scorer = sample(kept, plan_for(kept, "fast"), seed=0, timed=False)
-    usual, users = _slopes(scorer, held_out), Vocabulary.of(loaded.user_ids)
+    usual = _slopes(scorer, division.held_out)
     least_squares = MIN_VARIANCE * len(new) * kept.deviation**2
     for how, rows in batches.items():
-        user_ids, movie_ids, (groups, columns, values, times) = Part.of(rows)
-        known_users = user_rows[users.rows(user_ids.to_pylist())][groups]
-        known_movies = kept.catalogue.vocabulary.rows(movie_ids.to_pylist())[columns]
-        slopes = _slopes(scorer, HeldOut(known_users, known_movies, values, times, groups))
+        slopes = _slopes(scorer, division.renumber(look_up(loaded, rows)))
         for effect, before, after in zip(_EFFECTS, usual, slopes, strict=True):
             if after.squares > least_squares and _has_flattened(before, after):
                 return (

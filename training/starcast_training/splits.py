@@ -55,19 +55,23 @@ def split_test(ratings: Ratings, options: TrainOptions) -> Division:
     return _split(ratings, options, TEST_SHARE, salt=2 * options.seed)
 
 
+def look_up(loaded: Loaded, table: pa.Table) -> HeldOut:
+    """A table of ratings with the rows that its ids have in `loaded`, or UNKNOWN."""
+    user_ids, movie_ids, (groups, columns, values, times) = Part.of(table)
+    users = pc.index_in(user_ids, pa.array(loaded.user_ids)).fill_null(UNKNOWN).to_numpy()
+    movies = loaded.ratings.catalogue.vocabulary.rows(movie_ids.to_pylist())
+    return HeldOut(users[groups], movies[columns], values, times, groups)
+
+
 def split_given(loaded: Loaded, test: pa.Table) -> Division:
     """Hold out this table of ratings. Its pairs leave the rest, where they are there too."""
-    ratings, part = loaded.ratings, Part.of(test)
-    known = pc.index_in(part.user_ids, pa.array(loaded.user_ids)).fill_null(UNKNOWN)
-    users = known.to_numpy()[part.entries.rows]
-    movies = ratings.catalogue.vocabulary.rows(part.movie_ids.to_pylist())[part.entries.columns]
-    cells = users.astype(np.int64) * ratings.n_movies + movies
-    division = ratings.split(_listed, np.sort(cells[(users != UNKNOWN) & (movies != UNKNOWN)]))
+    ratings, given = loaded.ratings, look_up(loaded, test)
+    cells = given.users.astype(np.int64) * ratings.n_movies + given.movies
+    known = (given.users != UNKNOWN) & (given.movies != UNKNOWN)
+    division = ratings.split(_listed, np.sort(cells[known]))
     if not division.kept.count:
         raise InputError("Every stored rating is in the test file, which leaves none to fit on.")
-    groups, _, values, times = part.entries
-    rows = division.user_rows[users], division.movie_rows[movies]
-    return division._replace(held_out=HeldOut(*rows, values, times, groups))
+    return division._replace(held_out=division.renumber(given))
 
 
 def split_validation(ratings: Ratings, options: TrainOptions) -> Division:

@@ -54,17 +54,16 @@ class Follower:
     def refresh(self) -> None:
         """Load the active run if it is another, and apply new changes."""
         with self._loading:
+            outage = None
             try:
                 self._follow_pointer()
             except DatabaseError as error:
-                self._outage = str(error)
+                outage = str(error)
                 raise
-            except BaseException:  # A run that cannot be cached must not stop live changes.
-                self._outage = None
-                self.catch_up()
-                raise
-            self._outage = None
-            self.catch_up()
+            finally:
+                self._outage = outage
+                if not outage:  # A run that cannot be cached must not stop live changes.
+                    self.catch_up()
 
     def catch_up(self) -> None:
         """Apply every change that has been committed so far."""

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 import starcast_migrations as migrations
-from starcast_core.changes import erasure_key
+from starcast_core.changes import erased_among
 from starcast_core.errors import InputError, UnavailableError
 from starcast_core.store import cache, erasure, runs, sqlite, tables
 from starcast_core.store.database import Store
@@ -148,7 +148,9 @@ def _carry_over(restored: Store, since: _Since) -> int:
     with restored.reading() as connection:
         known = erasure.dates(connection)
         later = {key: date for key, date in since.erasures.items() if date > known.get(key, 0)}
-        users = _users_among(connection, later) if later else set()
+        # An undone rating keeps its row, so the ratings name every user of the log and the runs.
+        everyone = sa.select(tables.ratings.c.user_id).distinct()
+        users = erased_among(connection.scalars(everyone), later) if later else []
     for user_id in users:
         erasure.erase(restored, user_id)
     with restored.writing() as connection:
@@ -157,12 +159,6 @@ def _carry_over(restored: Store, since: _Since) -> int:
         _renumber(connection, since.sequence + 1)
     restored.purge_deleted_rows()
     return len(users)
-
-
-def _users_among(connection: sa.Connection, keys: dict[str, int]) -> set[str]:
-    """An undone rating keeps its row, so the ratings name every user of the log and the runs."""
-    user_ids = connection.scalars(sa.select(tables.ratings.c.user_id).distinct())
-    return {user_id for user_id in user_ids if erasure_key(user_id) in keys}
 
 
 def _renumber(connection: sa.Connection, offset: int) -> None:

@@ -1,20 +1,14 @@
 """Finding what a run holds about some users, and setting it to zero."""
 
 import mmap
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import sqlalchemy as sa
 
 from starcast_core.arrays import UNKNOWN, Array
-from starcast_core.changes import erasure_key
 from starcast_core.run import Run
 from starcast_core.store import packing, parts
-
-
-def users_among(run: Run, keys: Container[str]) -> list[str]:
-    """The ids in the run whose `erasure_key` is one of these. It hashes every id."""
-    return [user_id for user_id in run.users.ids.tolist() if erasure_key(user_id) in keys]
 
 
 def trace_spans(run: Run, image: Array, user_ids: Iterable[str]) -> list[slice]:

@@ -12,6 +12,7 @@ import filelock
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
+from starcast_core.changes import erased_among
 from starcast_core.errors import DamagedRunError, UnavailableError
 from starcast_core.store import blanking, packing, parts, runs
 from starcast_core.store.database import Store
@@ -46,10 +47,8 @@ class CachedRun:
         self.unblanked: set[str] = set()
         """Erased users whom the file still holds, since it cannot be written."""
         self._checksums: list[str] = []  # Of the file's chunks, when it was last known to be good.
-        self._file_lock, self._seeking = (
-            filelock.FileLock(self.path.with_name("lock")),
-            threading.RLock(),
-        )
+        self._file_lock = filelock.FileLock(self.path.with_name("lock"))
+        self._seeking = threading.Lock()
         with store.reading(live=True) as connection:
             manifest = runs.manifest(connection, info)
             self.reports = {name: runs.document(connection, info, name) for name in runs.REPORTS}
@@ -93,7 +92,7 @@ class CachedRun:
                 self._mend()
                 if not self.store_damage:
                     return
-            self.unblanked |= set(blanking.users_among(self.run, keys))
+            self.unblanked |= set(erased_among(self.run.users.ids.tolist(), keys))
             with suppress(OSError):
                 self._write_zeros()
 

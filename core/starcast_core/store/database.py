@@ -71,7 +71,7 @@ class Store:
     def cache_folder(self) -> Path:
         """Where this machine keeps its copy of the active run."""
         if self.is_sqlite and not os.environ.get("STARCAST_CACHE_DIR"):
-            return Path(f"{self.path}-cache")
+            return sqlite.folder_beside(self.path)
         return user_cache() / xxh3_64_hexdigest(str(self).encode())
 
     def owns(self, file: Path) -> bool:
@@ -137,7 +137,7 @@ class Store:
         if self.is_sqlite:
             sqlite.create_private(self.path)
         with self.reading() as connection:
-            is_current = revision_of(connection, str(self)) == migrations.REVISIONS[-1]
+            is_current = self._revision(connection) == migrations.REVISIONS[-1]
             journal = self.is_sqlite and connection.exec_driver_sql("PRAGMA journal_mode").scalar()
         if self.is_sqlite and journal != "wal":  # It is new, or a copy made by VACUUM INTO.
             with (
@@ -149,6 +149,19 @@ class Store:
         if not is_current:
             with self.writing(exclusive=True) as connection:
                 migrations.upgrade(connection)
+
+    def _revision(self, connection: sa.Connection) -> str | None:
+        """The revision of the store's schema, or None if the database holds no store."""
+        if not sa.inspect(connection).has_table(migrations.VERSION_TABLE):
+            return None
+        query = sa.text(f"SELECT version_num FROM {migrations.VERSION_TABLE}")
+        revision: str | None = connection.scalar(query)
+        if revision not in (None, *migrations.REVISIONS):
+            raise InputError(
+                f"The store at {self} was written by a newer Starcast (schema {revision}). "
+                "Upgrade Starcast to open it."
+            )
+        return revision
 
     @contextmanager
     def _transaction(self, begin: Callable[[sa.Connection], object]) -> Iterator[sa.Connection]:
@@ -178,17 +191,3 @@ class Store:
         except (sa.exc.DBAPIError, self.engine.dialect.loaded_dbapi.Error) as error:
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
             raise DatabaseError(f"Cannot use the database at {self}: {cause}") from None
-
-
-def revision_of(connection: sa.Connection, name: str) -> str | None:
-    """The revision of the store's schema, or None if the database holds no store."""
-    if not sa.inspect(connection).has_table(migrations.VERSION_TABLE):
-        return None
-    query = sa.text(f"SELECT version_num FROM {migrations.VERSION_TABLE}")
-    revision: str | None = connection.scalar(query)
-    if revision not in (None, *migrations.REVISIONS):
-        raise InputError(
-            f"The store at {name} was written by a newer Starcast (schema {revision}). "
-            "Upgrade Starcast to open it."
-        )
-    return revision

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 import sqlalchemy as sa
 
+from starcast_core.changes import erased_among
 from starcast_core.errors import DamagedRunError, NotFoundError, UnavailableError
 from starcast_core.run import Run
 from starcast_core.store import blanking, log, packing, parts, tables
@@ -120,7 +121,8 @@ def save(store: Store, run: Run, sequence: int, reports: Mapping[str, bytes]) ->
         for name, body in {parts.MANIFEST: packed.manifest, **reports}.items():
             parts.write(connection, number, name, [body])
         if keys := log.erasures_after(connection, sequence):
-            blanking.blank(connection, number, packed.size, blanking.users_among(run, keys))
+            erased = erased_among(run.users.ids.tolist(), keys)
+            blanking.blank(connection, number, packed.size, erased)
     return info
 
 

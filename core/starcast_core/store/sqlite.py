@@ -43,6 +43,11 @@ def create_private(path: Path) -> None:
         os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
 
 
+def folder_beside(path: Path) -> Path:
+    """Where the store at `path` keeps jobs' copies and, by default, the active run."""
+    return Path(f"{path}-cache")
+
+
 def write_lock(path: Path, timeout: float) -> filelock.FileLock:
     """Held around every write: before SQLite 3.51.3, one that races a checkpoint can corrupt."""
     return filelock.FileLock(f"{path}-lock", timeout, poll_interval=0.002)
@@ -74,7 +79,7 @@ def rewrite_table(connection: sa.Connection, table: str) -> None:
 @contextmanager
 def scratch_copy_path(path: Path) -> Iterator[Path]:
     """A private place for a job's copy of the store at `path`. It goes when the block ends."""
-    folder = Path(f"{path}-cache")
+    folder = folder_beside(path)
     try:
         folder.mkdir(0o700, exist_ok=True)
         remove_abandoned_copies(path)
@@ -91,7 +96,7 @@ def scratch_copy_path(path: Path) -> Iterator[Path]:
 
 def remove_abandoned_copies(path: Path) -> bool:
     """Remove the copies of the store that killed jobs left. False if a job is still using one."""
-    locks = {file.with_suffix(".lock") for file in Path(f"{path}-cache").glob("training-*")}
+    locks = {file.with_suffix(".lock") for file in folder_beside(path).glob("training-*")}
     removed = [_remove_unless_in_use(lock) for lock in locks]
     return all(removed)
 

@@ -22,9 +22,8 @@ def upgrade() -> None:
 
 def _mend_dates(connection: sa.Connection, now: int) -> None:
     """What was written live gets the present. An imported date over a day ahead is dropped."""
-    connection.exec_driver_sql(
-        "UPDATE starcast_state SET sequence = sequence"
-    )  # Locks writers out.
+    # This locks writers out.
+    connection.exec_driver_sql("UPDATE starcast_state SET sequence = sequence")
     connection.exec_driver_sql(
         f"UPDATE starcast_ratings SET timestamp = CASE WHEN posted THEN {now} END "
         f"WHERE timestamp > {now} AND (posted OR timestamp > {now + DAY})"

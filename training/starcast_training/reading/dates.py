@@ -1,9 +1,7 @@
 """Timestamps, from numbers and from dates as people write them. With no zone, a time is UTC."""
 
-import calendar
 import math
 import re
-from datetime import date
 from functools import lru_cache
 
 import numpy as np
@@ -13,7 +11,15 @@ import pyarrow.compute as pc
 from starcast_core.arrays import Floats, Ints
 from starcast_core.errors import InputError
 from starcast_core.options import ReadOptions
-from starcast_core.times import COMPACT_DATES, DAY, EARLIEST, LATEST, NO_TIME, from_compact_date
+from starcast_core.times import (
+    COMPACT_DATES,
+    DAY,
+    EARLIEST,
+    LATEST,
+    NO_TIME,
+    from_compact_date,
+    midnight,
+)
 from starcast_training.reading.problems import Problems
 from starcast_training.reading.values import number_of
 
@@ -85,10 +91,8 @@ def _days(text: str) -> tuple[float, float]:
 
 def _midnight(year: str, month: int, day: int) -> float:
     number = int(year) + (len(year) == 2) * (1900 if int(year) >= 69 else 2000)
-    try:
-        return calendar.timegm(date(number, month, day).timetuple())
-    except (ValueError, OverflowError):
-        return math.nan
+    seconds = midnight(number, month, day)
+    return math.nan if seconds is None else seconds
 
 
 class Times:
