@@ -6,7 +6,7 @@ import tempfile
 import time
 
 from benchmarks import synthetic
-from benchmarks.servers import RayNodes
+from harness.servers import RayNodes
 from starcast import Starcast
 from starcast_core.scale import Scale
 from starcast_training.cluster import Threads

@@ -4,7 +4,7 @@ import subprocess
 import time
 from typing import NamedTuple
 
-from benchmarks.servers import STARCAST
+from harness.servers import STARCAST
 
 
 class Cost(NamedTuple):

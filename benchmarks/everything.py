@@ -14,10 +14,10 @@ from pathlib import Path
 import pyarrow as pa
 
 from benchmarks import commands, synthetic
-from benchmarks.postgres import Postgres
-from benchmarks.servers import serve
 from benchmarks.serving import batch_of
 from benchmarks.sets import show
+from harness.postgres import Postgres
+from harness.servers import serve
 from starcast import Starcast
 
 SETS = {"small": (40_000, 900, 2500), "large": (3_000_000, 40_000, 25_000)}

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from benchmarks import synthetic
 from benchmarks.commands import cost, starcast
-from benchmarks.postgres import Postgres, find_programs
 from benchmarks.sets import show
+from harness.postgres import Postgres, find_programs
 from starcast_core.store import Store
 from starcast_training.loading import SCHEMA
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from benchmarks import synthetic
 from benchmarks.commands import starcast
 from benchmarks.load import EMPTY, TOP_10, wrk
-from benchmarks.servers import serve
 from benchmarks.serving import peer
+from harness.servers import serve
 
 SHAPES = {
     "1M": (1_000_000, 7000, 10_677, "default"),

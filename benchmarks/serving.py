@@ -13,8 +13,8 @@ import numpy as np
 
 from benchmarks import synthetic
 from benchmarks.load import EMPTY, KEY, PREDICT, TOP_10, wrk
-from benchmarks.servers import ROOT, Server, serve
 from benchmarks.sets import show
+from harness.servers import ROOT, Server, serve
 from starcast import Starcast
 
 RATINGS, USERS, MOVIES = 1_000_000, 7000, 10_000

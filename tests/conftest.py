@@ -7,8 +7,8 @@ import pytest
 from fastapi.testclient import TestClient
 from hypothesis import HealthCheck, settings
 
-from benchmarks.postgres import Postgres, find_programs
-from benchmarks.servers import STARCAST
+from harness.postgres import Postgres, find_programs
+from harness.servers import STARCAST
 from starcast import Starcast
 from starcast_core.store import Store
 from starcast_service.app import create_app

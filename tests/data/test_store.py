@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from benchmarks.servers import STARCAST
+from harness.servers import STARCAST
 from starcast import Starcast, StarcastError
 from starcast_core.scale import Scale
 from starcast_core.store import Store, log, state, tables

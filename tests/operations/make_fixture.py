@@ -1,13 +1,17 @@
-"""Write the store that later versions must open. Run it once for each new format, and keep the old.
+"""Write a SQLite and a PostgreSQL store, and their answers, which later versions must keep.
 
-python -m tests.operations.make_fixture NAME
+Run it once for each new format, and keep the earlier files:
+
+    python -m tests.operations.make_fixture format-N
 """
 
 import gzip
 import json
+import subprocess
 import sys
 from pathlib import Path
 
+from harness.postgres import Postgres
 from starcast import Starcast
 from starcast_training.models import RECIPES
 from tests import world
@@ -29,18 +33,28 @@ def answers(starcast):
     }
 
 
+def fill(starcast):
+    """Give a store one of everything that it can hold. Return its answers."""
+    starcast.import_ratings(world.ratings().slice(0, 900), movies=world.movies_table())
+    starcast.rate("erased", "m0", 5)
+    starcast.train(preset="fast", models=[recipe.name for recipe in RECIPES])
+    starcast.train(preset="fast", models=["movie"], activate="never")
+    starcast.erase("erased")
+    starcast.rate("newcomer", "m3", 5)
+    starcast.undo("u0", starcast.ratings("u0")[0]["movie_id"])
+    starcast.put_movie("added", title="The Matrix Added", genres=["Sci-Fi"])
+    return answers(starcast)
+
+
 if __name__ == "__main__":
+    name = FIXTURES / sys.argv[1]
     with Starcast() as starcast:
-        starcast.import_ratings(world.ratings().slice(0, 900), movies=world.movies_table())
-        starcast.rate("erased", "m0", 5)
-        starcast.train(preset="fast", models=[recipe.name for recipe in RECIPES])
-        starcast.train(preset="fast", models=["movie"], activate="never")
-        starcast.erase("erased")
-        starcast.rate("newcomer", "m3", 5)
-        starcast.undo("u0", starcast.ratings("u0")[0]["movie_id"])
-        starcast.put_movie("added", title="The Matrix Added", genres=["Sci-Fi"])
+        expected = fill(starcast)
         starcast.store.purge_deleted_rows()
-        stored = Path(starcast.store.url.database).read_bytes()
-        FIXTURES.mkdir(exist_ok=True)
-        (FIXTURES / f"{sys.argv[1]}.db.gz").write_bytes(gzip.compress(stored, mtime=0))
-        (FIXTURES / f"{sys.argv[1]}.json").write_text(json.dumps(answers(starcast)) + "\n")
+        stored = gzip.compress(starcast.store.path.read_bytes(), mtime=0)
+    with Postgres() as postgres, Starcast(url := postgres.new_database()) as starcast:
+        assert fill(starcast) == expected
+        dump = [postgres.programs / "pg_dump", "--format=custom", "--no-owner", url]
+        name.with_suffix(".pgdump").write_bytes(subprocess.check_output(dump))
+    name.with_suffix(".db.gz").write_bytes(stored)
+    name.with_suffix(".json").write_text(json.dumps(expected) + "\n")

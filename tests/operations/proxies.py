@@ -8,8 +8,8 @@ from pathlib import Path
 
 import psycopg
 
-from benchmarks.postgres import PASSWORD, free_port
-from benchmarks.servers import ROOT, Server, eventually
+from harness.postgres import PASSWORD, free_port
+from harness.servers import ROOT, Server, eventually
 
 FOLDERS = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import starcast as package
-from benchmarks.servers import eventually, serve
+from harness.servers import eventually, serve
 from starcast import Starcast, StarcastError
 from tests.operations.load import PAIR, rate
 from tests.operations.make_fixture import answers

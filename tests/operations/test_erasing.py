@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from benchmarks.servers import eventually, serve
+from harness.servers import eventually, serve
 from starcast import Starcast, StarcastError
 from starcast_core.store import erasure, parts, tables
 from tests import world

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import sqlalchemy as sa
 
-from benchmarks.postgres import Postgres
-from benchmarks.servers import STARCAST, eventually, serve
+from harness.postgres import Postgres
+from harness.servers import STARCAST, eventually, serve
 from starcast import Starcast, StarcastError
 from starcast_core.store import tables
 from starcast_core.store.state import read_state

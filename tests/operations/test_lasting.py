@@ -3,12 +3,11 @@
 import gzip
 import json
 import subprocess
-from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 
-from benchmarks.postgres import find_programs
+from harness.postgres import find_programs
 from starcast import Starcast, StarcastError
 from starcast_core.store import tables
 from tests.operations.make_fixture import FIXTURES, answers
@@ -23,15 +22,28 @@ def alike(value):
     return pytest.approx(value, abs=1e-4) if isinstance(value, float) else value
 
 
-@pytest.mark.parametrize("packed", sorted(FIXTURES.glob("*.db.gz")), ids=lambda path: path.name)
-def test_a_store_of_each_format_opens_and_answers_alike(packed, tmp_path):
-    (tmp_path / "old.db").write_bytes(gzip.decompress(packed.read_bytes()))
-    with Starcast(tmp_path / "old.db") as starcast:
-        expected = json.loads(Path(str(packed).replace(".db.gz", ".json")).read_text("utf-8"))
+OLD_STORES = sorted(path for path in FIXTURES.iterdir() if path.suffix != ".json")
+
+
+def restore_dump(dump, url):
+    subprocess.run([find_programs() / "pg_restore", "--no-owner", "-d", url, dump], check=True)
+
+
+@pytest.mark.parametrize("fixture", OLD_STORES, ids=lambda path: path.name)
+def test_a_store_of_each_format_opens_and_answers_alike(fixture, tmp_path, request):
+    if fixture.suffix == ".pgdump":
+        restore_dump(fixture, url := request.getfixturevalue("postgres").new_database())
+    else:
+        (url := tmp_path / "old.db").write_bytes(gzip.decompress(fixture.read_bytes()))
+    expected = json.loads((FIXTURES / f"{fixture.name.partition('.')[0]}.json").read_text("utf-8"))
+    with Starcast(url) as starcast:
         assert answers(starcast) == alike(expected)
         starcast.report(tmp_path / "report.html")
         kept = len(starcast.runs())
-        assert starcast.erase("u1") > 0 and starcast.train(models=["movie"]).run == kept + 1
+        before = starcast.recommend("u2", explain=True)
+        assert starcast.erase("u1") > 0 and not starcast.predict("u1", "m0")["user_known"]
+        assert starcast.recommend("u2", explain=True) == before
+        assert starcast.train(models=["movie"]).run == kept + 1
         assert starcast.predict("u0", "m0")["run"] == kept + 1
 
 
@@ -53,9 +65,7 @@ def test_backup_and_restore_with_the_databases_own_tools(
     else:
         restored, dump = request.getfixturevalue("postgres").new_database(), tmp_path / "dump"
         subprocess.run([find_programs() / "pg_dump", "-Fc", "-f", dump, trained], check=True)
-        subprocess.run(
-            [find_programs() / "pg_restore", "--no-owner", "-d", restored, dump], check=True
-        )
+        restore_dump(dump, restored)
     with Starcast(restored) as copy:
         assert answers(copy) == answers(starcast)
         assert copy.rate("u0", "m2", 1)

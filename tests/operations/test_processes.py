@@ -12,7 +12,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from benchmarks.servers import ROOT, eventually, serve
+from harness.servers import ROOT, eventually, serve
 from starcast import Starcast, StarcastError
 from starcast_training.cluster import Threads
 

@@ -10,8 +10,8 @@ import psutil
 import psycopg
 import pytest
 
-from benchmarks.postgres import Postgres, free_port
-from benchmarks.servers import eventually, serve
+from harness.postgres import Postgres, free_port
+from harness.servers import eventually, serve
 from starcast import Starcast
 from starcast_core.store import Store
 from tests import world

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from benchmarks.servers import eventually, serve
+from harness.servers import eventually, serve
 from starcast import Starcast
 from tests.operations.load import KEY, KEYED, Writers, rate
 from tests.operations.proxies import nginx, our_site

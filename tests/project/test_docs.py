@@ -4,7 +4,7 @@ import re
 
 import typer
 
-from benchmarks.servers import ROOT
+from harness.servers import ROOT
 from starcast import Starcast
 from starcast.cli import app
 from starcast_service.settings import Settings

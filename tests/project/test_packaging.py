@@ -9,8 +9,8 @@ import subprocess
 import pytest
 import yaml
 
-from benchmarks.postgres import PASSWORD
-from benchmarks.servers import ROOT, Server
+from harness.postgres import PASSWORD
+from harness.servers import ROOT, Server
 
 pytestmark = [pytest.mark.packaging, pytest.mark.timeout(1200)]
 PAIR = {"user_id": 1, "movie_id": 260}

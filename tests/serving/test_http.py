@@ -6,7 +6,7 @@ import time
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.servers import eventually
+from harness.servers import eventually
 from starcast import Starcast
 from tests import world
 

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import starcast
-from benchmarks.servers import serve
+from harness.servers import serve
 from starcast import Starcast
 from tests import world
 

@@ -3,7 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.servers import serve
+from harness.servers import serve
 
 CHECKS = (
     "not_a_server_error,status_code_conformance,"

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 import sqlalchemy as sa
 
-from benchmarks.activation import nights, table_of
-from benchmarks.servers import eventually
+from harness.nights import nights, table_of
+from harness.servers import eventually
 from starcast import HeldBackError, Starcast, StarcastError
 from starcast_core.store import parts, runs, tables
 from starcast_training import soundness

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.servers import RayNodes
+from harness.servers import RayNodes
 from starcast import Starcast
 
 pytest.importorskip("ray")

@@ -13,7 +13,7 @@ from unittest import mock
 import httpx
 import psutil
 
-from benchmarks.postgres import free_port
+from harness.postgres import free_port
 
 # Ray reads these as it is imported. The second keeps it from looking for an outside address.
 os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
