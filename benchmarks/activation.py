@@ -9,12 +9,12 @@ import numpy as np
 
 from benchmarks import sets
 from harness.nights import nights, table_of
-from starcast_training.cluster import one_blas_thread
-from starcast_training.loading import load_table
+from starcast_training.compute.cluster import one_blas_thread
+from starcast_training.dataset.loading import load_table
+from starcast_training.dataset.splits import split_given
+from starcast_training.evaluation.soundness import find_fault
 from starcast_training.models.bayesian import plan_for, sample
 from starcast_training.models.recipe import rmse
-from starcast_training.soundness import find_fault
-from starcast_training.splits import split_given
 
 
 def real_error(frame, test, scale):

@@ -8,9 +8,9 @@ import time
 from benchmarks import synthetic
 from harness.servers import RayNodes
 from starcast import Starcast
-from starcast_core.scale import Scale
-from starcast_training.cluster import Threads
-from starcast_training.loading import load_table
+from starcast_core.data.scale import Scale
+from starcast_training.compute.cluster import Threads
+from starcast_training.dataset.loading import load_table
 from starcast_training.models.bayesian import Sampler, plan_for
 
 

@@ -9,7 +9,7 @@ from benchmarks.commands import cost, starcast
 from benchmarks.sets import show
 from harness.postgres import Postgres, find_programs
 from starcast_core.store import Store
-from starcast_training.loading import SCHEMA
+from starcast_training.schema import SCHEMA
 
 
 def own_loader(url, file):

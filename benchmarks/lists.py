@@ -14,10 +14,10 @@ from scipy.linalg import lapack
 
 from benchmarks import sets
 from starcast_core.options import TrainOptions
-from starcast_training.cluster import one_blas_thread
-from starcast_training.ranking.holdouts import LAST_5, NEXT_VISIT, RANDOM_5, hold
+from starcast_training.compute.cluster import one_blas_thread
+from starcast_training.ranking.history_splits import LAST_5, NEXT_VISIT, RANDOM_5, split_histories
 from starcast_training.ranking.metrics import measure
-from starcast_training.ranking.training import assess
+from starcast_training.ranking.training import evaluate
 
 ALS = """
 import sys, numpy, implicit, scipy.sparse, threadpoolctl
@@ -73,14 +73,16 @@ def als(python, ratings, cases, liked, *settings):
         sparse.save_npz(path := Path(folder, "matrix.npz"), matrix_of(ratings, liked))
         subprocess.run([python, "-W", "ignore", "-c", ALS, path, *map(str, settings)], check=True)
         users, movies = np.load(path).values()
-    return measure(cases, lambda case: movies @ users[case.user]).ndcg.mean()
+    return measure(cases, lambda case: movies @ users[case.row]).ndcg.mean()
 
 
-def contest(ratings, hold_out, python):
-    kept, cases = hold(ratings, hold_out, 3000, seed=0)
-    inner = hold(kept, hold_out, 2000, seed=1)
+def compare(ratings, hold_out, python):
+    kept, cases = split_histories(ratings, hold_out, 3000, seed=0)
+    inner = split_histories(kept, hold_out, 2000, seed=1)
     with one_blas_thread():
-        own, popular, _ = (row.ndcg for row in assess(kept, cases, hold_out, TrainOptions()).models)
+        own, popular, _ = (
+            row.ndcg for row in evaluate(kept, cases, hold_out, TrainOptions()).models
+        )
     tried = {
         (liked, penalty, decay): ndcg
         for liked, penalty in product([False, True], [100, 500, 3000])
@@ -105,4 +107,4 @@ if __name__ == "__main__":
     for name in given.sets:
         whole = sets.load(given.data / name).ratings
         kinds = (LAST_5, NEXT_VISIT) if whole.dated else (RANDOM_5,)
-        sets.show([name, *header], [contest(whole, kind, given.peers) for kind in kinds])
+        sets.show([name, *header], [compare(whole, kind, given.peers) for kind in kinds])

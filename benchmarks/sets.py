@@ -5,11 +5,11 @@ from functools import cache
 from pathlib import Path
 
 from starcast_core.options import ReadOptions, TrainOptions
-from starcast_core.tabulate import tabulate
-from starcast_training.loading import load_table
-from starcast_training.reading.movies import read_movies
-from starcast_training.reading.ratings import read_ratings
-from starcast_training.splits import split_given, split_test
+from starcast_core.text_table import tabulate
+from starcast_training.dataset.loading import load_table
+from starcast_training.dataset.splits import split_given, split_test
+from starcast_training.ingest.reading.movies import read_movies
+from starcast_training.ingest.reading.ratings import read_ratings
 
 NAMES = ("ml-100k", "ml-latest-small", "movietweetings-100K", "ml-1m-half", "ml-1m")
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv, parquet
 
-from starcast_core.catalogue import Movie
+from starcast_core.data.catalogue import Movie
 
 GENRES = (
     *("Drama", "Comedy", "Thriller", "Romance", "Action", "Crime", "Adventure", "Horror"),

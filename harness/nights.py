@@ -3,7 +3,7 @@
 import pandas as pd
 import pyarrow as pa
 
-from starcast_training.loading import SCHEMA
+from starcast_training.schema import SCHEMA
 
 PAIR = ["user_id", "movie_id"]
 

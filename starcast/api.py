@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self
 
 from starcast import outputs
 from starcast.arguments import (
@@ -16,46 +16,53 @@ from starcast.arguments import (
     POSTED,
     AnyId,
     AnyPath,
-    Filters,
-    ListOptions,
     Source,
-    Training,
     checked,
     id_of,
     plain,
+    validated,
 )
+from starcast_core.data.scale import Scale
 from starcast_core.errors import HeldBackError, InputError, StarcastError
 from starcast_core.files import replacing
-from starcast_core.options import DEFAULT_M, KEEP, Activation, ReadOptions, TrainOptions
+from starcast_core.maintenance import backup
+from starcast_core.options import (
+    DEFAULT_KEEP,
+    DEFAULT_M,
+    DEFAULT_N,
+    Activation,
+    ReadOptions,
+    TrainOptions,
+)
 from starcast_core.progress import Progress, quietly
-from starcast_core.ranking import RankingReport
-from starcast_core.reports import RmseReport
-from starcast_core.scale import Scale
+from starcast_core.ranking.report import RankingReport
+from starcast_core.rating.report import RmseReport
+from starcast_core.runs import registry
+from starcast_core.runs.registry import RunSummary
 from starcast_core.serving import answers, browsing, requests
 from starcast_core.serving.engine import Engine
 from starcast_core.serving.follower import Follower
-from starcast_core.store import Store, backup, movies, ratings, runs
-from starcast_core.store.runs import RunSummary
+from starcast_core.store import Store, movies, ratings
 from starcast_core.store.state import read_state
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from starcast_training.importing import ImportSummary
+    from starcast_training.ingest.importing import ImportSummary
 
 __all__ = ["HeldBackError", "Starcast", "StarcastError", "fit", "restore"]
 
-_FRESH = 0.2
+_MAX_STALENESS = 0.2
 """Seconds for which other processes' writes may go unseen, as on the service's workers."""
 
 
 class Starcast:
-    """A store and its active run. With no `db`, the store is temporary."""
+    """A store and its active run. `db` is a URL or a SQLite file; with none, it is temporary."""
 
     def __init__(self, db: AnyPath | None = None) -> None:
         folder = None if db else tempfile.mkdtemp(prefix="starcast-")
         self.store = Store(str(db or Path(str(folder), "starcast.db")))
-        self._follower, self._looked = Follower(self.store), -_FRESH
+        self._follower, self._refreshed = Follower(self.store), -_MAX_STALENESS
         self._close = weakref.finalize(self, _clean_up, self.store, folder)
 
     def __enter__(self) -> Self:
@@ -65,6 +72,7 @@ class Starcast:
         self.close()
 
     def close(self) -> None:
+        """Close the store, and delete it if it is temporary."""
         self._close()
 
     def import_ratings(
@@ -85,10 +93,9 @@ class Starcast:
         Bad rows are refused, unless `bad_rows` names a file to write them to. So is an import
         that would change many stored ratings with no later timestamp, unless `overwrite` is set.
         """
-        from starcast_training.importing import import_ratings
+        from starcast_training.ingest.importing import import_ratings
 
-        with checked():
-            options = ReadOptions(**reading)
+        options = validated(ReadOptions, **reading)
         return import_ratings(
             self.store,
             source,
@@ -97,7 +104,7 @@ class Starcast:
             scale=Scale(*map(float, scale)) if scale else None,
             overwrite=overwrite,
             replace_sample=replace_sample,
-            bad_rows=outputs.for_result(self.store, Path(bad_rows)) if bad_rows else None,
+            bad_rows=outputs.for_result(self.store, Path(bad_rows), source) if bad_rows else None,
             dry_run=dry_run,
             progress=progress,
         )
@@ -106,7 +113,7 @@ class Starcast:
         self, low: float, high: float, *, replace_sample: bool = False, dry_run: bool = False
     ) -> None:
         """Set or widen the scale, so that a store can start empty and be fed by `rate`."""
-        from starcast_training.importing import set_scale
+        from starcast_training.ingest.importing import set_scale
 
         scale = Scale(float(low), float(high))
         set_scale(self.store, scale, replace_sample=replace_sample, dry_run=dry_run)
@@ -117,20 +124,21 @@ class Starcast:
         test: Source | None = None,
         reading: ReadOptions | None = None,
         ray: str | None = None,
-        keep: int = KEEP,
+        keep: int = DEFAULT_KEEP,
         activate: Activation = "checked",
         progress: Progress = quietly,
-        **options: Unpack[Training],
+        **options: Any,
     ) -> RmseReport:
         """Tune, evaluate, refit on everything, save the run, and activate it as `activate` says.
 
-        Raises HeldBackError if the run was saved, and failed a check.
+        `options` are the fields of `TrainOptions`: `preset`, `models`, `seed` and so on. Raises
+        HeldBackError if the run was saved, and failed a check.
         """
         from starcast_training import job
-        from starcast_training.reading.ratings import read_ratings
+        from starcast_training.ingest.reading.ratings import read_ratings
 
+        training = validated(TrainOptions, **options)
         with checked():
-            training = TrainOptions.model_validate(options)
             activate = ACTIVATION.validate_python(activate)
         if test is not None:
             if training.split != "random":
@@ -140,14 +148,16 @@ class Starcast:
             test = read_ratings(test, reading or ReadOptions(), scale).table()
         with job.cluster_at(ray) as cluster:
             number = job.train(self.store, training, test, cluster, progress, keep, activate)
-        self._looked = -_FRESH
+        self._refreshed = -_MAX_STALENESS
         return self.rmse(number)
 
     def rmse(self, run: int | None = None) -> RmseReport:
-        return RmseReport.model_validate(runs.report(self.store, "rmse", run))
+        """The rating models' errors in that run, or by default the active one."""
+        return RmseReport.model_validate(registry.report_of(self.store, "rmse", run))
 
     def ranking(self, run: int | None = None) -> RankingReport:
-        return RankingReport.model_validate(runs.report(self.store, "ranking", run))
+        """The quality of lists in that run, or by default the active one."""
+        return RankingReport.model_validate(registry.report_of(self.store, "ranking", run))
 
     def predict(
         self,
@@ -156,47 +166,48 @@ class Starcast:
         timestamp: float | str | date | None = None,
         model: str | None = None,
     ) -> answers.Prediction:
+        """One rating and its 90% interval, by the named model or else the one being served."""
         pair = {"user_id": user_id, "movie_id": movie_id, "timestamp": timestamp}
         with checked():
             return self.engine.predict(PAIR.validate_python(plain(pair)), model)
 
     def predict_many(self, pairs: Source, model: str | None = None, **reading: Any) -> "pa.Table":
-        """`user_id, movie_id, rating, low, high`, in order. `.to_pandas()` makes it a frame."""
+        """A table of `user_id, movie_id, rating, low, high`, in the order of the pairs.
+
+        `reading` takes the fields of `ReadOptions`. The table's `.to_pandas()` makes a frame.
+        """
         import pyarrow as pa
 
         from starcast_training import batch
-        from starcast_training.reading.ratings import read_pairs
+        from starcast_training.ingest.reading.ratings import read_pairs
 
-        with checked():
-            read = read_pairs(pairs, ReadOptions(**reading))
+        read = read_pairs(pairs, validated(ReadOptions, **reading))
         return pa.concat_tables(batch.predictions(self.engine, read, model))
 
     def recommend(
-        self, user_id: AnyId, n: int = 10, **options: Unpack[ListOptions]
+        self, user_id: AnyId, n: int = DEFAULT_N, **options: Any
     ) -> answers.Recommendations:
-        with checked():
-            return self.engine.recommend(
-                id_of(user_id), requests.ListRequest(n=n, **plain(options))
-            )
+        """A user's list. `options` are the fields of `ListRequest`, such as `genre`."""
+        return self.engine.recommend(
+            id_of(user_id), validated(requests.ListRequest, n=n, **options)
+        )
 
     def recommend_for(
-        self, ratings: Mapping[AnyId, float], n: int = 10, **options: Unpack[ListOptions]
+        self, ratings: Mapping[AnyId, float], n: int = DEFAULT_N, **options: Any
     ) -> answers.Recommendations:
         """A list for a visitor who gave these movies these ratings. Nothing is stored."""
         given = [{"movie_id": movie, "rating": rating} for movie, rating in ratings.items()]
-        with checked():
-            wanted = requests.VisitorRequest(n=n, ratings=plain(given), **plain(options))
-        return self.engine.recommend_to_visitor(wanted)
+        request = validated(requests.VisitorRequest, n=n, ratings=given, **options)
+        return self.engine.recommend_to_visitor(request)
 
-    def recommend_all(self, n: int = 10, **options: Unpack[ListOptions]) -> "pa.Table":
-        """`user_id, rank, movie_id, score, rating` for every user."""
+    def recommend_all(self, n: int = DEFAULT_N, **options: Any) -> "pa.Table":
+        """A table of `user_id, rank, movie_id, score, rating`, with the list of every user."""
         import pyarrow as pa
 
         from starcast_training import batch
 
-        with checked():
-            wanted = requests.ListRequest(n=n, **plain(options))
-        return pa.concat_tables(batch.lists(self.engine, wanted))
+        request = validated(requests.ListRequest, n=n, **options)
+        return pa.concat_tables(batch.lists(self.engine, request))
 
     def rate(
         self,
@@ -210,17 +221,22 @@ class Starcast:
         return self.rate_many([given])[0]
 
     def rate_many(self, given: Iterable[Mapping[str, Any]]) -> list[bool]:
-        """Each has `user_id`, `movie_id`, `rating` and perhaps `timestamp`. All or none."""
+        """`rate` for dicts of `user_id`, `movie_id`, `rating` and perhaps `timestamp`.
+
+        If any is not valid, none is stored.
+        """
         with checked():
             new = [ratings.NewRating(**each) for each in POSTED.validate_python(plain(list(given)))]
-        stands = ratings.post(self.store, new)
+        is_stored = ratings.post(self.store, new)
         self._follower.catch_up()
-        return stands
+        return is_stored
 
     def ratings(self, user_id: AnyId) -> list[answers.UserRating]:
-        return browsing.ratings_of(self._followed(), id_of(user_id))["ratings"]
+        """All that a user has rated, latest first."""
+        return browsing.ratings_of(self._refreshed_follower(), id_of(user_id))["ratings"]
 
     def undo(self, user_id: AnyId, movie_id: AnyId) -> None:
+        """Take one rating back. Importing an older file does not restore it."""
         ratings.undo(self.store, id_of(user_id), id_of(movie_id))
         self._follower.catch_up()
 
@@ -229,63 +245,67 @@ class Starcast:
         return self._follower.erase(id_of(user_id))
 
     def movie(self, movie_id: AnyId) -> answers.MovieDetails:
+        """One movie, even if it is hidden."""
         return browsing.movie(self.engine, id_of(movie_id))
 
     def put_movie(self, movie_id: AnyId, **fields: Any) -> answers.MovieDetails:
         """Add, edit or hide a movie: `title`, `year`, `genres`, `hidden`."""
-        with checked():
-            edits = requests.MovieEdit(**plain(fields)).model_dump(exclude_unset=True)
+        edits = validated(requests.MovieEdit, **fields).model_dump(exclude_unset=True)
         stored = movies.put(self.store, id_of(movie_id), edits)
         self._follower.catch_up()
-        return browsing.edited(self._follower, stored)
+        return browsing.details_as_stored(self._follower, stored)
 
-    def search(self, q: str, n: int = 10, **filters: Unpack[Filters]) -> list[answers.ScoredMovie]:
-        with checked():
-            wanted = requests.SearchRequest(q=q, n=n, **plain(filters))
-        return browsing.search(self.engine, wanted)["items"]
+    def search(self, q: str, n: int = DEFAULT_N, **filters: Any) -> list[answers.ScoredMovie]:
+        """Movies by title. `filters` are the fields of `Filter`, such as `genre`."""
+        request = validated(requests.SearchRequest, q=q, n=n, **filters)
+        return browsing.search(self.engine, request)["items"]
 
     def similar(
-        self, movie_id: AnyId, n: int = 10, **filters: Unpack[Filters]
+        self, movie_id: AnyId, n: int = DEFAULT_N, **filters: Any
     ) -> list[answers.ScoredMovie]:
-        with checked():
-            wanted = requests.Filter(n=n, **plain(filters))
-        return browsing.similar(self.engine, id_of(movie_id), wanted)["items"]
+        """Movies that the same people like as this one."""
+        request = validated(requests.Filter, n=n, **filters)
+        return browsing.similar(self.engine, id_of(movie_id), request)["items"]
 
     def chart(
-        self, n: int = 10, m: float | None = None, **filters: Unpack[Filters]
+        self, n: int = DEFAULT_N, m: float | None = None, **filters: Any
     ) -> list[answers.ScoredMovie]:
-        with checked():
-            wanted = requests.ChartRequest(n=n, m=m, **plain(filters))
-        return browsing.chart(self.engine, wanted)["items"]
+        """The best movies by their mean rating, with `m` average ratings added to each."""
+        request = validated(requests.ChartRequest, n=n, m=m, **filters)
+        return browsing.chart(self.engine, request)["items"]
 
     def runs(self) -> list[RunSummary]:
         """The kept runs, newest first."""
-        return runs.history(self.store)
+        return registry.summaries(self.store)
 
     def activate(self, run: int) -> None:
-        runs.activate(self.store, runs.verify(self.store, run))
-        self._looked = -_FRESH
+        """Serve this run from now on."""
+        registry.activate(self.store, registry.verify(self.store, run))
+        self._refreshed = -_MAX_STALENESS
 
-    def prune(self, keep: int = KEEP) -> list[int]:
-        return runs.prune(self.store, keep)
+    def prune(self, keep: int = DEFAULT_KEEP) -> list[int]:
+        """Delete all runs but the newest `keep` and the active one. Return the ids deleted."""
+        return registry.prune(self.store, keep)
 
     def export(self, path: AnyPath, movies: AnyPath | None = None) -> int:
         """Write all ratings, and perhaps the catalogue, as CSV or Parquet. Count the ratings."""
-        from starcast_training import bulk
-        from starcast_training.writing import write_table
+        from starcast_training.ingest import exporting
+        from starcast_training.ingest.writing import write_table
 
         target = outputs.for_export(self.store, Path(path))
         if movies:
             if Path(movies).resolve() == target.resolve() and not target.is_char_device():
                 raise InputError("The ratings and the movies need a file each.")
-            write_table(outputs.for_export(self.store, Path(movies)), [bulk.all_movies(self.store)])
-        return write_table(target, bulk.all_ratings(self.store))
+            write_table(
+                outputs.for_export(self.store, Path(movies)), [exporting.all_movies(self.store)]
+            )
+        return write_table(target, exporting.all_ratings(self.store))
 
     def report(self, path: AnyPath, m: float = DEFAULT_M) -> None:
         """Write the analysis of the active run as one HTML file."""
         from starcast_service import analysis, pages
 
-        page = pages.report(analysis.gather(self._followed(), m))
+        page = pages.report(analysis.gather(self._refreshed_follower(), m))
         with replacing(outputs.for_result(self.store, Path(path))) as file:
             file.write(page.encode())
 
@@ -295,12 +315,13 @@ class Starcast:
 
     @property
     def engine(self) -> Engine:
-        return self._followed().engine
+        """The engine of the active run. It is internal, and may change."""
+        return self._refreshed_follower().engine
 
-    def _followed(self) -> Follower:
-        if time.monotonic() - self._looked > _FRESH:
+    def _refreshed_follower(self) -> Follower:
+        if time.monotonic() - self._refreshed > _MAX_STALENESS:
             self._follower.refresh()
-            self._looked = time.monotonic()
+            self._refreshed = time.monotonic()
         return self._follower
 
 
@@ -316,9 +337,9 @@ def fit(
     *,
     scale: tuple[float, float] | None = None,
     db: AnyPath | None = None,
-    **options: Unpack[Training],
+    **options: Any,
 ) -> Starcast:
-    """Import and train in one call."""
+    """Import and train in one call. `options` are the fields of `TrainOptions`."""
     starcast = Starcast(db)
     starcast.import_ratings(ratings, movies=movies, scale=scale)
     starcast.train(**options)

@@ -1,15 +1,14 @@
-"""What the Python API's methods take, and how it is checked."""
+"""Checking the Python API's arguments, against the types that HTTP and the command use too."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypedDict
+from typing import Any, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from starcast_core.errors import InputError, causes_of
-from starcast_core.options import Activation, Preset, Split
-from starcast_core.ranking import Visit
+from starcast_core.options import Activation
 from starcast_core.serving import requests
 from starcast_core.serving.fields import Id
 
@@ -18,49 +17,37 @@ AnyPath = str | os.PathLike[str]
 Source = Any
 """A path, a pandas or Polars frame, an Arrow table or a dict of columns."""
 
+Model = TypeVar("Model", bound=BaseModel)
+
 _ID = TypeAdapter[str](Id)
 ACTIVATION = TypeAdapter[Activation](Activation)
 PAIR = TypeAdapter(requests.Pair)
 POSTED = TypeAdapter(list[requests.PostedRating])
 
 
-class Filters(TypedDict, total=False):
-    offset: int
-    genre: str | Sequence[str]
-    year_from: int
-    year_to: int
-    exclude: Sequence[AnyId]
-    include: Sequence[AnyId]
-
-
-class ListOptions(Filters, total=False):
-    visit: Visit | None
-    explain: bool
-
-
-class Training(TypedDict, total=False):
-    split: Split
-    models: Sequence[str] | None
-    preset: Preset
-    seed: int
-    min_ratings: int
-
-
 @contextmanager
 def checked() -> Iterator[None]:
+    """Turn pydantic's errors into InputError."""
     try:
         yield
     except ValidationError as error:
         raise InputError(causes_of(error)) from None
 
 
+def validated(model: type[Model], /, **fields: Any) -> Model:
+    """The request or options that have these fields. Raises InputError."""
+    with checked():
+        return model.model_validate(plain(fields))
+
+
 def id_of(given: AnyId) -> str:
+    """An id as text. Raises InputError."""
     with checked():
         return _ID.validate_python(plain(given))
 
 
 def plain(value: Any) -> Any:
-    """NumPy's values, as they come out of a data frame, become Python's."""
+    """The value with NumPy's and pandas's types, at any depth, turned into Python's."""
     if type(value) in (str, int, float):
         return value
     if isinstance(value, Mapping):

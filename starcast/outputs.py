@@ -1,6 +1,7 @@
 """Which files a command may write over."""
 
 import gzip
+import os
 import re
 import zlib
 from pathlib import Path
@@ -18,16 +19,25 @@ _OUR_RESULTS = re.compile(
 """How predictions, lists, bad rows and reports begin. All of these can be made again."""
 
 _TABLE = re.compile(rb"[,;\t|\0]|::|\d +\d")
+"""Any delimiter that we read, or a byte of a binary format."""
+
+_BEGINNING = 4096
+"""Bytes of a file that are looked at."""
 
 
 def for_export(store: Store, path: Path) -> Path:
-    """The path, unless it is a database. An export is meant to replace an older table."""
+    """The path, or InputError if it is a database. An export is meant to replace an older table."""
     _beginning_unless_database(store, path)
     return path
 
 
-def for_result(store: Store, path: Path) -> Path:
-    """The path, unless it holds data: a table that is not one of our own results."""
+def for_result(store: Store, path: Path, source: object = None) -> Path:
+    """The path, if a result made from `source` may replace it. Otherwise raise InputError.
+
+    It may replace an earlier result, but not its own source, a database or any other table.
+    """
+    if isinstance(source, str | os.PathLike) and path.is_file() and _is_same(path, Path(source)):
+        raise InputError(f"{path} is the input too. Choose another file to write.")
     beginning = _beginning_unless_database(store, path)
     is_page = path.suffix.lower() in (".html", ".htm")
     if _TABLE.search(beginning) and not (is_page or _OUR_RESULTS.match(beginning)):
@@ -36,6 +46,10 @@ def for_result(store: Store, path: Path) -> Path:
             "delete that one first."
         )
     return path
+
+
+def _is_same(path: Path, source: Path) -> bool:
+    return path.resolve() == source.expanduser().resolve()
 
 
 def _beginning_unless_database(store: Store, path: Path) -> bytes:
@@ -47,15 +61,15 @@ def _beginning_unless_database(store: Store, path: Path) -> bytes:
 
 
 def _beginning(path: Path) -> bytes:
-    """A file's first bytes, unpacked; of a Parquet file, its header as CSV. Empty if no file."""
+    """A file's first bytes, unpacked, or a Parquet file's header as CSV. Empty if there is none."""
     if not path.is_file():
         return b""
     with path.open("rb") as file:
-        beginning = file.read(4096)
+        beginning = file.read(_BEGINNING)
     try:
         if beginning.startswith(b"\x1f\x8b"):
             with gzip.open(path) as packed:
-                return packed.read(4096)
+                return packed.read(_BEGINNING)
         if beginning.startswith(b"PAR1"):
             from pyarrow import parquet
 

@@ -13,7 +13,7 @@ from starcast import Starcast
 from starcast_core.store import Store
 from starcast_service.app import create_app
 from starcast_service.settings import Settings
-from starcast_training.cluster import one_blas_thread
+from starcast_training.compute.cluster import one_blas_thread
 from starcast_training.models import RECIPES
 from tests import world
 

@@ -3,9 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from starcast_core.catalogue import Movie
-from starcast_core.scale import Scale
-from starcast_training.loading import SCHEMA, load_table
+from starcast_core.data.catalogue import Movie
+from starcast_core.data.scale import Scale
+from starcast_training.dataset.loading import load_table
+from starcast_training.schema import SCHEMA
 
 USERS, MOVIES = 160, 80
 SCALE = Scale(1, 5)
@@ -60,7 +61,7 @@ def rows_of(table):
     return [tuple(row.values()) for row in table.to_pylist()]
 
 
-def loaded(table=None, cluster=None):
+def dataset(table=None, cluster=None):
     return load_table(ratings() if table is None else table, movies(), SCALE, cluster)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks import sets
 from benchmarks.accuracy.peers import Peers
-from starcast_training.cluster import one_blas_thread
+from starcast_training.compute.cluster import one_blas_thread
 from starcast_training.models.bayesian import plan_for, sample
 from starcast_training.models.recipe import rmse
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from starcast_core.options import TrainOptions
-from starcast_training.shards import Entries, Shard
-from starcast_training.splits import split_validation
+from starcast_training.dataset.shards import Entries, Shard
+from starcast_training.dataset.splits import split_validation
 
 LARGE = 250_000
 """From this many ratings, a myFM fit takes minutes, and its rank is not searched."""
@@ -38,8 +38,8 @@ def save_split(path, ratings, held_out):
     """Write training and held-out rows in the form that `peer_fits` reads."""
     train = Entries.join(list(ratings.map_users(Shard.entries)))
     catalogue, shape = ratings.catalogue, (ratings.n_users + 1, ratings.n_movies + 1)
-    genres = np.zeros((shape[1], len(catalogue.genre_names)), np.int8)
-    genres[catalogue.genre_rows(), catalogue.genre_codes] = 1
+    flags = catalogue.genre_flags(catalogue.genre_names)[:, :-1]
+    genres = np.pad(flags, ((0, 1), (0, 0))).astype(np.int8)
     np.savez(
         path,
         shape=shape,

@@ -6,24 +6,26 @@ import numpy as np
 
 from benchmarks import sets
 from starcast_core.arrays import UNKNOWN
-from starcast_core.history import NO_HISTORY, History
+from starcast_core.data.history import NO_HISTORY, History
 from starcast_core.options import TrainOptions
 from starcast_core.progress import quietly
-from starcast_core.scorers.bayesian import Bayesian
-from starcast_training import contest
-from starcast_training.cluster import Threads, one_blas_thread
-from starcast_training.kernels.rows import table
-from starcast_training.kernels.vectors import LANES
+from starcast_core.rating.bayesian import Bayesian
+from starcast_training.compute.cluster import Threads, one_blas_thread
+from starcast_training.compute.kernels.rows import table
+from starcast_training.compute.kernels.vectors import LANES
+from starcast_training.dataset.splits import pair_hashes, split_test
+from starcast_training.evaluation import model_selection
 from starcast_training.models import RECIPES
-from starcast_training.models.alternating import Problem, solve_shard
+from starcast_training.models.alternating import RowRegressions, solve_shard
 from starcast_training.models.bayesian import Posterior, Sampler, plan_for, sample
 from starcast_training.models.recipe import rmse
-from starcast_training.splits import pair_hashes, split_test
 
 
 def fitted(train, names, options):
     recipes = [recipe for recipe in RECIPES if recipe.name in names]
-    return [own.fit(train, options) for own in contest.tune(recipes, train, options, quietly)[0]]
+    return [
+        own.fit(train, options) for own in model_selection.tune(recipes, train, options, quietly)[0]
+    ]
 
 
 def coverage(folder):
@@ -49,7 +51,7 @@ def after_a_cutoff(folder):
         (model.predict(test.users, test.movies, test.times)[:, 0] - test.values) ** 2
         for model in fitted(train, ["movie_user_reg", "bayesian"], options)
     )
-    totals = np.bincount(test.groups, own - base - (own - base).mean())
+    totals = np.bincount(test.user_groups, own - base - (own - base).mean())
     error = np.linalg.norm(totals) / len(own) / (2 * base.mean() ** 0.5)
     return f"{own.mean() ** 0.5 - base.mean() ** 0.5:+.4f} ± {1.96 * error:.4f}"
 
@@ -90,13 +92,13 @@ def folding_in(folder):
     new = np.isin(np.arange(retrain.n_users), rows[:-1][chosen])
     before, twenty, _, movie_rows = retrain.split(lambda shard: new[shard.rows()])
     (old,), (fresh,) = (fitted(own, ["bayesian"], TrainOptions()) for own in (before, retrain))
-    tastes = np.zeros((retrain.n_users, old.scorer.tastes.shape[1]), np.float32)
+    factors = np.zeros((retrain.n_users, old.scorer.user_factors.shape[1]), np.float32)
     for user in new.nonzero()[0]:
-        history = History(*(column[twenty.groups == user] for column in twenty[1:4]))
-        tastes[user] = old.scorer.fold(UNKNOWN, NO_HISTORY, history)
+        history = History(*(column[twenty.user_groups == user] for column in twenty[1:4]))
+        factors[user] = old.scorer.fold_in(UNKNOWN, NO_HISTORY, history)
     cold, folded = (
-        np.sqrt(np.mean((old.rate(own, UNKNOWN, movie_rows[test.movies], 0) - test.values) ** 2))
-        for own in (old.scorer.tastes[UNKNOWN], tastes[test.users])
+        np.sqrt(np.mean((old.ratings(own, UNKNOWN, movie_rows[test.movies], 0) - test.values) ** 2))
+        for own in (old.scorer.user_factors[UNKNOWN], factors[test.users])
     )
     return f"{(cold - folded) / (cold - rmse(fresh.scorer, ratings.scale, test)):.0%}"
 
@@ -116,7 +118,7 @@ def kernel_speed(folder):
     train, _ = sets.split(folder, 0, Threads(1))
     width = plan_for(train, "default").rank + 2
     other, ones = table(train.n_movies, width), np.ones(train.n_users, "f")
-    problem = Problem(other, 0, 1, ones, ones[:width], table(train.n_users, width), None)
+    problem = RowRegressions(other, 0, 1, ones, ones[:width], table(train.n_users, width), None)
     seconds = min(repeat(lambda: list(train.map_users(solve_shard, problem)), number=1))
     gram = 2 * 8 * LANES * sum(-(-(i + 8) // LANES) for i in range(0, width, 8))
     flops, square = gram * train.count + train.n_users * width**3 / 3, np.ones((2000, 2000), "f")

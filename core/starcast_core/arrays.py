@@ -1,4 +1,8 @@
-"""Names for the array types that pass between modules."""
+"""Names for array types, and two conventions that hold everywhere.
+
+Inside Starcast a user or a movie is a *row*: its number in a `Vocabulary`. Lists of unequal
+length are stored end to end, with `starts` such that list `n` is at `starts[n] : starts[n + 1]`.
+"""
 
 from typing import Any
 
@@ -18,7 +22,7 @@ UNKNOWN = -1
 
 
 def starts_of(counts: Array | list[int]) -> Ints:
-    """Offsets into a ragged array whose rows have these lengths."""
+    """The `starts` of lists that have these lengths. Shape: (lists + 1,)."""
     starts = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=starts[1:])
     return starts

@@ -1,6 +1,11 @@
 """Errors whose message is written for the user, and shown without a traceback."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 from pydantic import ValidationError
+
+_FAULTS_SHOWN = 3
 
 
 class StarcastError(Exception):
@@ -39,12 +44,19 @@ class DamagedRunError(UnavailableError):
 
 
 def causes_of(error: ValidationError, within: str = "", first: int = 0) -> str:
-    """The first few faults, each with its place. The input is not quoted: it may be a secret.
+    """A pydantic error as one line: its first few faults, each with the place where it is.
 
-    If a slice of the list `within` was checked, `first` is where that slice began.
+    The input is not quoted, since it may be a secret. If a slice of the list named `within` was
+    checked, `first` is where that slice began.
     """
+    faults = error.errors(include_url=False, include_input=False, include_context=False)
+    return describe_faults(faults, within, first)
+
+
+def describe_faults(faults: Sequence[Mapping[str, Any]], within: str = "", first: int = 0) -> str:
+    """`causes_of`, for a list of pydantic's error details."""
     causes = []
-    for fault in error.errors(include_url=False, include_input=False, include_context=False)[:3]:
+    for fault in faults[:_FAULTS_SHOWN]:
         place = list(fault["loc"])
         if within:
             place[:1] = [within, *(first + int(at) for at in place[:1])]

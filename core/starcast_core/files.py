@@ -12,7 +12,10 @@ from starcast_core.errors import InputError
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Write beside the file, and rename. A device or a pipe is written to directly."""
+    """Open a draft that takes the file's place if the block ends without an error.
+
+    A device or a pipe is written to directly.
+    """
     direct = path.exists() and not path.is_file()
     target = path if direct else path.resolve()
     draft = target if direct else target.with_name(f".{target.name}.{os.getpid()}.part")

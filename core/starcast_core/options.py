@@ -1,24 +1,26 @@
-"""The options of a training run, declared once for the command, the API and the saved run."""
+"""The options of training and of reading, declared once for the command, Python and saved runs."""
 
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 DEFAULT_DB = "sqlite:///starcast.db"
-KEEP = 5
+DEFAULT_KEEP = 5
 """Runs that are kept, for rolling back."""
+DEFAULT_N = 10
+"""Movies in a list."""
 DEFAULT_M = 500
 """The `m` of the weighted ratings in the analysis."""
 
 Preset = Literal["fast", "default", "best"]
-Split = Literal["random", "time"]
+SplitMethod = Literal["random", "time"]
 Activation = Literal["checked", "always", "never"]
 
 
 class TrainOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    split: Split = Field("random", description="Hold out 10% at random, or the latest 10%.")
+    split: SplitMethod = Field("random", description="Hold out 10% at random, or the latest 10%.")
     models: tuple[str, ...] | None = Field(
         None, min_length=1, description="The models to fit, if not the preset's."
     )
@@ -30,7 +32,7 @@ class TrainOptions(BaseModel):
 
 
 class ReadOptions(BaseModel):
-    """What settles a file that could be read in more than one way."""
+    """Options that settle a file which could be read in more than one way."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 

@@ -15,6 +15,8 @@ SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
 
 
 class Access(IntEnum):
+    """What a caller may do, or a route needs. Each level includes those before it."""
+
     PUBLIC = 0
     READ = 1
     FULL = 2
@@ -28,6 +30,7 @@ class Caller(NamedTuple):
     refusal: str = ""
 
     def require(self, needed: Access) -> None:
+        """Raise HTTPException unless the caller has this level of access."""
         if self.access < needed:
             headers = {"WWW-Authenticate": "Bearer"} if self.status == 401 else None
             raise HTTPException(self.status, self.refusal, headers)
@@ -49,7 +52,9 @@ _PERHAPS_PROXIED = Caller(
 _PROXY_HEADER = re.compile(rb"forwarded|x-forwarded-.*|x-real-ip|via")
 
 
-class Guard:
+class AccessControl:
+    """Tells who each caller is: by their key or, if no keys are set, by where they call from."""
+
     def __init__(self, settings: Settings) -> None:
         grants = (settings.read_keys, _READER), (settings.api_keys, _TRUSTED)
         self._keys = [(sha256(k.encode()).digest(), who) for keys, who in grants for k in keys]
@@ -57,23 +62,23 @@ class Guard:
         self._origins = {origin.rstrip("/").encode() for origin in settings.cors_origins}
         self._any_client = settings.published_on_loopback
 
-    def admit(self, scope: Scope, sent: dict[bytes, bytes]) -> Caller:
-        """What this caller may do. Raises if they may not even ask."""
+    def admit(self, scope: Scope, headers: dict[bytes, bytes]) -> Caller:
+        """The caller of this request. Raises HTTPException if they may not even ask."""
         if self._hosts or not self._keys:
-            self._check_host(sent.get(b"host", b"localhost").decode("latin-1"))
+            self._check_host(headers.get(b"host", b"localhost").decode("latin-1"))
         if self._keys:
-            return self._holder_of(sent.get(b"authorization", b""))
+            return self._holder_of(headers.get(b"authorization", b""))
         client = scope.get("client")
         if not (self._any_client or client is None or is_loopback(client[0])):
             raise HTTPException(403, "With no STARCAST_API_KEYS, we answer only on loopback.")
-        if scope["method"] not in SAFE_METHODS and self._is_cross_site(sent):
+        if scope["method"] not in SAFE_METHODS and self._is_cross_site(headers):
             raise HTTPException(403, "This origin is not in STARCAST_CORS_ORIGINS.")
-        if any(map(_PROXY_HEADER.fullmatch, sent)):  # A proxy makes anyone look local.
+        if any(map(_PROXY_HEADER.fullmatch, headers)):  # A proxy makes anyone look local.
             return _PROXIED
         return _PERHAPS_PROXIED if scope["http_version"] == "1.0" else _TRUSTED
 
     def _holder_of(self, authorization: bytes) -> Caller:
-        """Digests are compared, so that neither a key's bytes nor its length shows in the time."""
+        """Who has the key in this header. We compare digests, so that timing reveals no key."""
         scheme, _, key = authorization.partition(b" ")
         digest, caller = sha256(key.strip()).digest(), _WITHOUT_KEY
         for known, holder in self._keys:
@@ -89,8 +94,9 @@ class Guard:
                 403, "The Host header is not loopback or in STARCAST_ALLOWED_HOSTS."
             )
 
-    def _is_cross_site(self, sent: dict[bytes, bytes]) -> bool:
-        origin = sent.get(b"origin")
+    def _is_cross_site(self, headers: dict[bytes, bytes]) -> bool:
+        """Whether a browser sent this for another site's page, which is not allowed to call us."""
+        origin = headers.get(b"origin")
         if origin is None:
-            return sent.get(b"sec-fetch-site", b"none") not in (b"none", b"same-origin")
-        return origin not in self._origins and origin.partition(b"://")[2] != sent.get(b"host")
+            return headers.get(b"sec-fetch-site", b"none") not in (b"none", b"same-origin")
+        return origin not in self._origins and origin.partition(b"://")[2] != headers.get(b"host")

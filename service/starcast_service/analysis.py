@@ -5,21 +5,32 @@ from typing import Any
 import numpy as np
 
 from starcast_core.errors import UnavailableError
+from starcast_core.runs import registry
 from starcast_core.serving.browsing import weighted_rating
 from starcast_core.serving.follower import Follower
-from starcast_core.store import runs
 from starcast_service import matrix
 
 Json = dict[str, Any]
 
+_MAX_RUNS = 20
+"""The newest runs, whose figures are charted."""
+
+_BEST_YEARS = 3
+
 
 def gather(follower: Follower, m: float) -> Json:
-    cached = follower.require().cached
+    """The body of `GET /analysis`: the served run's reports, and those of earlier runs.
+
+    `m` is that of the weighted ratings by year.
+    """
+    cached = follower.require_served().cached
     data, run = cached.reports["exploration"], cached.run
     try:
-        kept = runs.history(follower.reachable_store())
+        kept = registry.summaries(follower.reachable_store())
     except UnavailableError:
-        kept = [runs.RunSummary(cached.info, True, *map(cached.reports.get, ("rmse", "ranking")))]
+        kept = [
+            registry.RunSummary(cached.info, True, *map(cached.reports.get, ("rmse", "ranking")))
+        ]
     return {
         "run": cached.info.id,
         "created": cached.info.created,
@@ -33,20 +44,21 @@ def gather(follower: Follower, m: float) -> Json:
         "ranking": cached.reports["ranking"],
         "runs": [
             {"run": info.id, "created": info.created, "rmse": rmse, "ranking": ranking}
-            for info, _, rmse, ranking in kept[19::-1]
+            for info, _, rmse, ranking in reversed(kept[:_MAX_RUNS])
             if rmse and info.was_active
         ],
     }
 
 
 def _with_trends(genre: Json, mean: float, m: float) -> Json:
+    """A genre's figures by year, plus weighted ratings, smoothed trends and its best years."""
     released, rated = dict(genre["released"]), dict(genre["rated"])
     counts, means = np.array(released["counts"], float), np.array(released["means"])
     released["weighted"] = weighted_rating(means * counts, counts, mean, m).tolist()
     for group in released, rated:
         names = group.keys() & {"counts", "means", "weighted"}
         group["trends"] = {name: _smooth(group["years"], group[name]) for name in sorted(names)}
-    best = np.argsort(-np.array(released["weighted"]), kind="stable")[:3]
+    best = np.argsort(-np.array(released["weighted"]), kind="stable")[:_BEST_YEARS]
     return {
         **genre,
         "released": released,
@@ -56,7 +68,7 @@ def _with_trends(genre: Json, mean: float, m: float) -> Json:
 
 
 def _smooth(years: list[int], values: list[float]) -> list[float]:
-    """A Gaussian moving average, a fifteenth of the span wide."""
+    """A Gaussian moving average of the values, whose width is a fifteenth of the span of years."""
     if not years:
         return []
     apart = np.subtract.outer(years, years) / max((years[-1] - years[0]) / 15, 1)

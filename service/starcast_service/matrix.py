@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Floats, Ints
-from starcast_core.run import Run
-from starcast_core.times import NO_TIME
+from starcast_core.data.times import NO_TIME
+from starcast_core.runs.run import Run
 
 GROUP_SIZE = 20
+"""The fewest users that a row of the picture averages over."""
+
 MAX_GROUPS = 50
 MIN_RATERS = 5
 """A cell is left empty unless this many of its group rated the movie."""
@@ -40,8 +42,10 @@ def picture(run: Run, movies: Ints) -> dict[str, Any]:
         "ratings": _rounded(sums / np.where(counts >= MIN_RATERS, counts, np.nan)),
     }
     if svd := run.models.get("svd"):
-        tastes = (svd.scorer.tastes[users].mean(axis=0) for users in groups)
-        pictured["svd"] = [_rounded(svd.rate(taste, UNKNOWN, movies, NO_TIME)) for taste in tastes]
+        means = (svd.scorer.user_factors[users].mean(axis=0) for users in groups)
+        pictured["svd"] = [
+            _rounded(svd.ratings(factors, UNKNOWN, movies, NO_TIME)) for factors in means
+        ]
     return pictured
 
 
@@ -53,4 +57,5 @@ def _groups(run: Run) -> list[Ints]:
 
 
 def _rounded(values: Floats) -> Any:
+    """The values as nested lists, to two decimals, with None for NaN."""
     return np.where(np.isnan(values), np.array(None), values.round(2)).tolist()

@@ -42,22 +42,27 @@ Key = tuple[str, str, int]
 
 
 class Metrics(Collector):
+    """This worker's counts. With a `folder`, they are added to the other workers' there."""
+
     def __init__(self, folder: str | None, follower: Follower) -> None:
         self._counts: defaultdict[Key, float] = defaultdict(float)
         self._path = Path(folder, f"{uuid.uuid4().hex}.json") if folder else None
         self._follower, self._saved, self._saving = follower, b"", threading.Lock()
 
     def observe(self, route: str, status: int, seconds: float) -> None:
+        """Count one request, and its latency."""
         counts = self._counts
         counts["status", route, status] += 1
         counts["bucket", route, bisect_left(BUCKETS, seconds)] += 1
         counts["seconds", route, 0] += seconds
 
     def add(self, **amounts: float) -> None:
+        """Add to the counters of these names: see _COUNTERS."""
         for name, amount in amounts.items():
             self._counts[name, "", 0] += amount
 
     def save(self) -> None:
+        """Write this worker's counts to its file, if they have changed."""
         with self._saving, contextlib.suppress(OSError):  # A full disk must not stop the service.
             data = msgspec.json.encode(list(self._counts.copy().items()))
             if self._path and data != self._saved:
@@ -66,6 +71,7 @@ class Metrics(Collector):
                 self._saved = data
 
     def render(self) -> bytes:
+        """All metrics, in Prometheus's text format."""
         self.save()
         return generate_latest(self)
 
@@ -89,13 +95,14 @@ class Metrics(Collector):
                 yield GaugeMetricFamily(f"starcast_{name}", "Since the service started.", ratio)
         in_step = self._follower.problem is None
         yield GaugeMetricFamily("starcast_in_step", "1 if following the active run.", in_step)
-        if loaded := self._follower.loaded:
-            info = loaded.cached.info
+        if served := self._follower.served:
+            info = served.cached.info
             yield GaugeMetricFamily("starcast_run", "The run being served.", info.id)
             age = time.time() - info.created
             yield GaugeMetricFamily("starcast_run_age_seconds", "Since it was saved.", age)
 
     def _totals(self) -> Counter[Key]:
+        """The sum of every worker's counts."""
         totals: Counter[Key] = Counter()
         if self._path is None or not self._path.exists():
             totals.update(self._counts.copy())

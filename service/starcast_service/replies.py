@@ -1,11 +1,12 @@
-"""Reading a request's body and sending a reply, straight over ASGI."""
+"""Answers and errors as JSON."""
 
 from typing import Any
 
 import msgspec
 from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
-from starlette.types import Receive, Scope, Send
+from starlette.responses import JSONResponse
+from starlette.types import Send
 
 from starcast_core.errors import InputError, NotFoundError, StarcastError, causes_of
 
@@ -18,24 +19,15 @@ class Problem(BaseModel):
     detail: str
 
 
-async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:
-    size, parts = int(scope["sent"].get(b"content-length", 0)), []
-    received = 0
-    while max(size, received) <= limit:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise HTTPException(400, "The client left before it had sent the whole body.")
-        parts.append(message.get("body", b""))
-        received += len(parts[-1])
-        if not message.get("more_body"):
-            if received > limit:
-                break
-            return b"".join(parts)
-    raise HTTPException(413, f"The body is over the limit of {limit // 2**20} MB.")
+class JsonResponse(JSONResponse):
+    """Return one of these to skip FastAPI's check of a large answer against its schema."""
+
+    def render(self, content: Any) -> bytes:
+        return encode(content)
 
 
 async def send_json(send: Send, status: int, body: Any, *headers: tuple[bytes, bytes]) -> None:
-    """`body` is anything that msgspec can encode, or JSON that is already bytes."""
+    """Send a whole reply over ASGI. `body` is anything that msgspec can encode, or JSON bytes."""
     data = body if isinstance(body, bytes) else encode(body)
     head = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(data))]
     await send({"type": "http.response.start", "status": status, "headers": [*head, *headers]})
@@ -43,6 +35,7 @@ async def send_json(send: Send, status: int, body: Any, *headers: tuple[bytes, b
 
 
 async def send_error(send: Send, error: HTTPException | StarcastError | ValidationError) -> None:
+    """Send a `Problem`, with the status that this kind of error has."""
     headers: dict[str, str] = {}
     if isinstance(error, HTTPException):
         status, detail, headers = error.status_code, error.detail, dict(error.headers or {})

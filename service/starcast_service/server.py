@@ -31,6 +31,7 @@ _SWITCH_INTERVAL = 0.0002
 
 
 def check_address(host: str, port: int) -> None:
+    """Raise InputError if we cannot listen there, or it would not be safe with no keys."""
     settings = Settings()
     if not (is_loopback(host) or settings.has_keys or settings.published_on_loopback):
         raise InputError(
@@ -46,6 +47,7 @@ def check_address(host: str, port: int) -> None:
 
 
 def serve(database_url: str, host: str, port: int, workers: int) -> None:
+    """Migrate the store, and serve it until a signal ends us."""
     check_address(host, port)
     Store(database_url).close()
     with tempfile.TemporaryDirectory(prefix="starcast-metrics-") as folder:

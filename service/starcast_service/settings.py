@@ -12,6 +12,7 @@ from starcast_core.options import DEFAULT_DB
 
 @lru_cache(256)
 def is_loopback(host: str) -> bool:
+    """Whether this address or host name can mean only this machine."""
     try:
         address = ipaddress.ip_address(host.strip("[]"))
     except ValueError:
@@ -20,7 +21,7 @@ def is_loopback(host: str) -> bool:
 
 
 def _loopback_if_address(value: Any) -> Any:
-    """Compose passes the address that it publishes on, so that the two cannot disagree."""
+    """Compose passes the address that it publishes on: turn that into whether it is loopback."""
     is_address = isinstance(value, str) and ("." in value or ":" in value)
     return is_loopback(value) if is_address else value
 

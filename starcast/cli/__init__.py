@@ -66,6 +66,7 @@ def starcast(
 
 
 def main() -> None:
+    """Run the command. An error that the user can act on is printed with no traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # An id need not fit the locale.
     try:

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from starcast.cli.shared import Db, Output, flags_from, opened, out, progress_bar, told
+from starcast.cli.flags import flags_from
+from starcast.cli.shared import Db, Output, open_store, out, print_summary, progress_bar
 from starcast_core.errors import InputError
 from starcast_core.options import DEFAULT_DB, ReadOptions
 
@@ -52,7 +53,7 @@ def import_(
     if source is None:
         if scale is None or movies:
             raise InputError("Give a SOURCE of ratings, or only --scale LOW HIGH.")
-        with opened(db) as starcast:
+        with open_store(db) as starcast:
             starcast.set_scale(*scale, replace_sample=replace_sample, dry_run=dry_run)
         low, high = scale
         return out.print(
@@ -62,7 +63,7 @@ def import_(
         )
     if skip_bad_rows and not bad_rows:
         bad_rows = Path(f"{'query' if options.query else Path(source).stem}.bad-rows.csv")
-    with opened(db) as starcast, progress_bar() as progress:
+    with open_store(db) as starcast, progress_bar() as progress:
         summary = starcast.import_ratings(
             source,
             movies=movies,
@@ -87,19 +88,19 @@ def export(
     """Write all ratings to a file that `import` reads back."""
     from starcast_core.store.state import read_state
 
-    with opened(db) as starcast:
+    with open_store(db) as starcast:
         with starcast.store.reading() as connection:
             scale = read_state(connection).require_scale()
         count = starcast.export(output, movies)
-    told(f"Wrote {count:,} ratings to {output}. Their scale is {scale}.", output)
+    print_summary(f"Wrote {count:,} ratings to {output}. Their scale is {scale}.", output)
 
 
 def backup(
     file: Annotated[Path, typer.Argument(help="The file to write.")], db: Db = DEFAULT_DB
 ) -> None:
     """Copy a SQLite store to one file, while it is in use."""
+    from starcast_core.maintenance.backup import back_up
     from starcast_core.store import Store
-    from starcast_core.store.backup import back_up
 
     with Store(db or DEFAULT_DB, migrate=False) as store:  # A backup comes before an upgrade.
         back_up(store, file)

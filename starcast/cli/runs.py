@@ -5,15 +5,16 @@ from typing import Annotated
 
 import typer
 
-from starcast.cli.shared import Db, flags_from, opened, out, progress_bar
+from starcast.cli.flags import flags_from
+from starcast.cli.shared import Db, open_store, out, progress_bar
 from starcast_core.errors import DamagedRunError, HeldBackError
-from starcast_core.options import DEFAULT_DB, KEEP, Activation, ReadOptions, TrainOptions
+from starcast_core.options import DEFAULT_DB, DEFAULT_KEEP, Activation, ReadOptions, TrainOptions
 
 app = typer.Typer(no_args_is_help=True, help="List, roll back and clean up trained runs.")
 Keep = Annotated[int, typer.Option(min=1, help="How many of the newest runs to keep.")]
 
 
-@flags_from(TrainOptions)
+@flags_from(TrainOptions, with_commas=("models",))
 @flags_from(ReadOptions, name="reading", panel="Reading the test file")
 def train(
     options: TrainOptions,
@@ -28,7 +29,7 @@ def train(
         Activation,
         typer.Option(help="`checked` holds back a clearly worse run, with exit status 3."),
     ] = "checked",
-    keep: Keep = KEEP,
+    keep: Keep = DEFAULT_KEEP,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print the body of /metrics/rmse.")
     ] = False,
@@ -43,7 +44,7 @@ def train(
         else:
             show_run(starcast, run)
 
-    with opened(db) as starcast:
+    with open_store(db) as starcast:
         try:
             with progress_bar() as progress:
                 rmse = starcast.train(
@@ -67,21 +68,21 @@ def list_(db: Db = DEFAULT_DB) -> None:
     """Show the kept runs, newest first."""
     from starcast.cli.tables import show_runs
 
-    with opened(db) as starcast:
+    with open_store(db) as starcast:
         show_runs(starcast.runs())
 
 
 @app.command()
 def activate(run: int, db: Db = DEFAULT_DB) -> None:
     """Serve this run. Live ratings and erasures since its training still apply."""
-    with opened(db) as starcast:
+    with open_store(db) as starcast:
         starcast.activate(run)
     out.print(f"Run {run} is active.")
 
 
 @app.command()
-def prune(keep: Keep = KEEP, db: Db = DEFAULT_DB) -> None:
+def prune(keep: Keep = DEFAULT_KEEP, db: Db = DEFAULT_DB) -> None:
     """Delete old runs. The active one stays."""
-    with opened(db) as starcast:
+    with open_store(db) as starcast:
         gone = starcast.prune(keep)
     out.print(f"Deleted runs: {', '.join(map(str, gone)) or 'none'}.")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from starcast.cli.shared import Db, opened, out, progress_bar
+from starcast.cli.shared import Db, open_store, out, progress_bar
 from starcast_core.options import DEFAULT_DB
 
 DEMO_DB = "sqlite:///starcast-demo.db"
@@ -30,14 +30,14 @@ def bootstrap(db: Db = DEFAULT_DB) -> None:
     from starcast.cli.tables import show_run
     from starcast_core.store.state import has_ratings, read_state
 
-    with opened(db) as starcast:
+    with open_store(db) as starcast:
         with starcast.store.reading() as connection:
             state, is_fed = read_state(connection), has_ratings(connection)
         if state.scale and state.active_run is None and not is_fed:
             return out.print("The store has no ratings yet. Post some, then run `starcast train`.")
         with progress_bar() as progress:
             if state.scale is None:
-                from starcast_training.importing import SAMPLE
+                from starcast_training.ingest.importing import SAMPLE
 
                 starcast.import_ratings(SAMPLE, progress=progress)
             if state.active_run is None:

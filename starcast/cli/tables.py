@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from starcast.cli.shared import out
-from starcast_core.reports import RmseReport
-from starcast_core.store.runs import NO_RUN, RunSummary
-from starcast_core.tabulate import tabulate
+from starcast_core.rating.report import RmseReport
+from starcast_core.runs.registry import NO_RUN, RunSummary
+from starcast_core.text_table import tabulate
 
 if TYPE_CHECKING:
     from starcast.api import Starcast
-    from starcast_training.importing import ImportSummary
+    from starcast_training.ingest.importing import ImportSummary
 
 
 def show_run(starcast: "Starcast", run: int | None = None) -> None:
-    """The reports of that run, or of the active one, and whether it is being served."""
+    """Print the reports of that run, or of the active one, and whether it is being served."""
     rmse = starcast.rmse(run)
     out.print(f"{rmse}\n\n{starcast.ranking(rmse.run)}\n")
     for info, active, *_ in starcast.runs():
@@ -27,6 +27,7 @@ def show_run(starcast: "Starcast", run: int | None = None) -> None:
 
 
 def show_runs(kept: Sequence[RunSummary]) -> None:
+    """Print the table of `runs list`, and why any were held back."""
     rows = []
     for info, active, report, _ in kept:
         created = f"{datetime.fromtimestamp(info.created, UTC):%Y-%m-%d %H:%M}"
@@ -45,6 +46,7 @@ def show_runs(kept: Sequence[RunSummary]) -> None:
 
 
 def show_import(summary: "ImportSummary", bad_rows: Path | None) -> None:
+    """Print how a source was understood, and what became of its rows."""
     columns = ", ".join(f"{role} = {name}" for role, name in summary.columns.items())
     if summary.ignored_columns:
         columns += f"; not read: {', '.join(summary.ignored_columns)}"

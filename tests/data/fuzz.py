@@ -14,12 +14,12 @@ import warnings
 from contextlib import suppress
 from pathlib import Path
 
+from starcast_core.data.limits import ID_PATTERN
+from starcast_core.data.times import EARLIEST, LATEST
 from starcast_core.errors import InputError
-from starcast_core.ids import ID_PATTERN
 from starcast_core.options import ReadOptions
-from starcast_core.times import EARLIEST, LATEST
-from starcast_training.reading.movies import read_movies
-from starcast_training.reading.ratings import read_pairs, read_ratings
+from starcast_training.ingest.reading.movies import read_movies
+from starcast_training.ingest.reading.ratings import read_pairs, read_ratings
 from tests.world import rows_of
 
 SEEDS = [
@@ -64,7 +64,7 @@ def check(data):
         with suppress(InputError):
             read_pairs(path, ReadOptions())
         try:
-            read = read_ratings(path, ReadOptions(), bad_rows=Path(folder, "bad.csv"))
+            read = read_ratings(path, ReadOptions(), bad_rows_file=Path(folder, "bad.csv"))
         except InputError:
             return False
     for user, movie, rating, when in rows_of(read.table()):

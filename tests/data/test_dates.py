@@ -9,7 +9,7 @@ from alembic.config import Config
 
 import starcast_migrations
 from starcast import Starcast, StarcastError
-from starcast_core.changes import Rated, erasure_key
+from starcast_core.data.changes import Rated, erasure_key
 from starcast_core.store import Store, log, tables
 from tests.world import table_of
 
@@ -27,7 +27,7 @@ def clock(monkeypatch):
         def time(cls):
             return cls.now
 
-    monkeypatch.setattr("starcast_core.times.time", Clock)
+    monkeypatch.setattr("starcast_core.data.times.time", Clock)
     return Clock
 
 

@@ -17,12 +17,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
 
-from starcast_core.catalogue import Movie
+from starcast_core.data.catalogue import Movie
+from starcast_core.data.scale import Scale
 from starcast_core.options import ReadOptions
-from starcast_core.scale import Scale
-from starcast_training.reading.movies import read_movies
-from starcast_training.reading.ratings import read_pairs, read_ratings
-from starcast_training.writing import write_table
+from starcast_training.ingest.reading.movies import read_movies
+from starcast_training.ingest.reading.ratings import read_pairs, read_ratings
+from starcast_training.ingest.writing import write_table
 from tests.world import rows_of, table_of
 
 CLEAN = [("007", "12e3", 4.5, 1_700_000_000), ("NA", "034545104X", 1.0, 1_600_041_600)]

@@ -8,7 +8,7 @@ import pytest
 
 from starcast import Starcast, StarcastError
 from starcast_core.store.movies import read_movies
-from starcast_training import bulk, importing
+from starcast_training.ingest import exporting, importing
 from tests.world import rows_of, table_of
 
 
@@ -26,7 +26,7 @@ def small_sample(tmp_path, monkeypatch):
 
 
 def stored(starcast):
-    return [row for table in bulk.all_ratings(starcast.store) for row in rows_of(table)]
+    return [row for table in exporting.all_ratings(starcast.store) for row in rows_of(table)]
 
 
 def test_repeating_an_import_changes_nothing(empty):

@@ -8,10 +8,10 @@ import zipfile
 import numpy as np
 import pytest
 
+from starcast_core.data.scale import Scale
 from starcast_core.errors import InputError
 from starcast_core.options import ReadOptions
-from starcast_core.scale import Scale
-from starcast_training.reading.ratings import read_ratings
+from starcast_training.ingest.reading.ratings import read_ratings
 from tests.data import fuzz
 from tests.world import rows_of
 
@@ -76,7 +76,7 @@ def test_refusal(cause, tmp_path):
 
 def test_skipped_rows_go_to_a_file_that_imports_once_mended(tmp_path):
     (tmp_path / "a.csv").write_text(GOOD + "=a,b,45,2024-05-17\nc,d,good,\n")
-    read = read_ratings(tmp_path / "a.csv", ReadOptions(), bad_rows=tmp_path / "bad.csv")
+    read = read_ratings(tmp_path / "a.csv", ReadOptions(), bad_rows_file=tmp_path / "bad.csv")
     assert (len(read.codes), read.skipped) == (30, 2)
     bad = (tmp_path / "bad.csv").read_text()
     assert "'=a" in bad and "32" in bad and "outside the scale" in bad

@@ -8,12 +8,13 @@ from alembic.migration import MigrationContext
 
 from harness.servers import STARCAST
 from starcast import Starcast, StarcastError
-from starcast_core.scale import Scale
+from starcast_core.data.scale import Scale
 from starcast_core.store import Store, log, state, tables
 from starcast_core.store.ratings import NewRating, post, ratings_of
 from starcast_core.store.urls import parse_url
 from starcast_migrations import VERSION_TABLE
-from starcast_training import bulk, snapshot
+from starcast_training.dataset import snapshot
+from starcast_training.ingest import exporting
 from tests.world import rows_of
 
 
@@ -124,13 +125,13 @@ def test_old_runs_and_their_caches_are_pruned(starcast):
 
 
 def test_a_snapshot_in_parts_has_each_rating_once(starcast, monkeypatch):
-    monkeypatch.setattr(snapshot, "PART_ROWS", 500)
+    monkeypatch.setattr(snapshot, "PARTITION_ROWS", 500)
     starcast.rate('\ufeff"odd,', "NA", 3.3, 0)
     starcast.undo("u0", starcast.ratings("u0")[0]["movie_id"])
-    expected = [row for table in bulk.all_ratings(starcast.store) for row in rows_of(table)]
+    expected = [row for table in exporting.all_ratings(starcast.store) for row in rows_of(table)]
     with snapshot.take_snapshot(starcast.store) as taken:
         starcast.rate("too late", "m0", 5)
-        parts = [snapshot.read_part(source) for source in taken.sources]
+        parts = [snapshot.read_partition(source) for source in taken.sources]
     found = [
         (users[user].as_py(), movies[movie].as_py(), round(float(rating), 5), time)
         for users, movies, entries in parts

@@ -10,7 +10,9 @@ import sqlalchemy as sa
 
 from harness.servers import eventually, serve
 from starcast import Starcast, StarcastError
-from starcast_core.store import erasure, parts, tables
+from starcast_core.maintenance import erasure
+from starcast_core.runs import chunks
+from starcast_core.store import tables
 from tests import world
 
 QUICK = {"preset": "fast", "models": ["movie_user_reg"]}
@@ -131,13 +133,13 @@ def test_a_run_of_a_newer_format_is_no_crash(starcast, active):
         connection.execute(sa.update(tables.runs).where(tables.runs.c.id == 2).values(format=99))
         manifest = (tables.run_parts.c.run_id == 2) & (tables.run_parts.c.name == "manifest")
         connection.execute(sa.delete(tables.run_parts).where(manifest))
-        parts.write(connection, 2, "manifest", [b'{"tag": "new"}'])
+        chunks.write(connection, 2, "manifest", [b'{"tag": "new"}'])
     if active:
         with pytest.raises(StarcastError, match="Run 2 was written by a newer Starcast"):
             starcast.erase("u77")
     else:
         assert starcast.erase("u77")
     with starcast.store.reading() as connection:
-        assert bool(parts.checksums(connection, 2)) == active
+        assert bool(chunks.checksums(connection, 2)) == active
     assert starcast.ratings("u77") == [] and not starcast.predict("u77", "m0")["user_known"]
     assert starcast.import_ratings(world.ratings()).added == 0

@@ -14,7 +14,9 @@ import pytest
 
 from harness.servers import ROOT, eventually, serve
 from starcast import Starcast, StarcastError
-from starcast_training.cluster import Threads
+from starcast_training.compute.cluster import Threads
+
+KERNELS = "starcast_training/compute/kernels"
 
 
 def is_free(port):
@@ -74,12 +76,11 @@ def test_threads_keep_to_a_containers_quota(monkeypatch):
 @pytest.fixture
 def kernels(tmp_path):
     """Runs a kernel from a copy of the package, and gives its answer."""
-    copy = tmp_path / "starcast_training"
     ignore = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(ROOT / "training" / copy.name / "kernels", copy / "kernels", ignore=ignore)
-    (copy / "__init__.py").touch()
+    shutil.copytree(ROOT / "training" / KERNELS, tmp_path / KERNELS, ignore=ignore)
+    (tmp_path / "starcast_training" / "__init__.py").touch()
     program = (
-        "import numpy as np; from starcast_training.kernels.rows import *;"
+        "import numpy as np; from starcast_training.compute.kernels.rows import *;"
         "ones = padded(np.ones((1, 3))); print(products(np.arange(2), np.arange(1), ones, ones)[0])"
     )
 
@@ -94,13 +95,11 @@ def kernels(tmp_path):
 
 def test_an_edit_of_the_vectors_is_compiled_into_the_kernels(kernels, tmp_path):
     assert kernels() == 3 and list(tmp_path.rglob("*.nbi"))
-    vectors = tmp_path / "starcast_training" / "kernels" / "vectors.py"
+    vectors = tmp_path / KERNELS / "vectors.py"
     vectors.write_text(vectors.read_text().replace('operator.mul, "fmul"', 'operator.mul, "fadd"'))
     assert kernels() == 6
 
 
 def test_kernels_run_with_no_writable_folder(kernels, tmp_path):
-    (
-        blocked := tmp_path / "starcast_training" / "kernels" / "__pycache__"
-    ).touch()  # Stops root too.
+    (blocked := tmp_path / KERNELS / "__pycache__").touch()  # Stops root too.
     assert kernels(XDG_CACHE_HOME=str(blocked), HOME=str(blocked)) == 3

@@ -7,7 +7,7 @@ import pytest
 
 from starcast import Starcast, StarcastError
 from starcast.cli import app
-from starcast_training.writing import write_table
+from starcast_training.ingest.writing import write_table
 from tests import world
 
 

@@ -125,7 +125,7 @@ def test_commas_separate_ids_only_where_there_is_no_list(client, trained_sqlite)
         ("/users/%ff/recommendations", None, 422, "UTF-8"),
         ("/movies/nothing", None, 404, "no movie"),
         ("/metrics/rmse?run=9", None, 404, "no run 9"),
-        ("/static/..%2Fapp.py", None, 404, "no such file"),
+        ("/static/..%2Fapp.py", None, 404, "no route GET"),
         ("/predict", None, 405, "no route GET"),
     ],
     ids=lambda value: str(value)[:30],
@@ -190,7 +190,7 @@ def test_the_service_is_light(trained_sqlite):
     program = (
         "import sys, starcast.cli, starcast_service.server; from starcast_service.app import *;"
         f"service = Service(Settings(database_url={trained_sqlite!r})); service.follower.refresh();"
-        "print(service.follower.engine.number, *sys.modules)"
+        "print(service.follower.engine.run_id, *sys.modules)"
     )
     run, *modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert run == "1" and not {"numba", "pandas", "pyarrow", "starcast_training"} & set(modules)

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 import pytest
 import sqlalchemy as sa
 
@@ -86,7 +85,7 @@ def test_erasing_leaves_no_trace_and_nothing_brings_it_back(starcast):
         starcast.activate(run)
         assert not starcast.predict(SECRET, "m0")["user_known"] and starcast.ratings(SECRET) == []
         assert listed(starcast, SECRET) == listed(starcast, "stranger")
-    assert not any(np.any(trace) for trace in starcast.engine.run.traces(row))
+    assert not any(array.of_user(row).any() for array in starcast.engine.run.user_arrays())
     assert starcast.predict("u0", "m0", world.START) == neighbour
     with starcast.store.reading() as connection:
         everything = [connection.execute(sa.select(t)).all() for t in tables.metadata.sorted_tables]
@@ -99,13 +98,14 @@ def test_erasing_leaves_no_trace_and_nothing_brings_it_back(starcast):
 
 
 def test_erasing_works_across_chunks(trained_sqlite, monkeypatch):
-    monkeypatch.setattr("starcast_core.store.packing.CHUNK", 256)
+    monkeypatch.setattr("starcast_core.runs.packing.CHUNK", 256)
     with Starcast(trained_sqlite) as starcast:
         starcast.train(preset="fast", models=["bayesian_time"], keep=1)
         run, others = starcast.engine.run, starcast.recommend_all().to_pylist()
         row = run.users.row("u77")
+        assert all(array.of_user(row).any() for array in run.user_arrays())
         starcast.erase("u77")
-        assert not any(np.any(trace) for trace in run.traces(row))
+        assert not any(array.of_user(row).any() for array in run.user_arrays())
         assert starcast.recommend_all().to_pylist() == [r for r in others if r["user_id"] != "u77"]
 
 

@@ -10,9 +10,10 @@ import sqlalchemy as sa
 from harness.nights import nights, table_of
 from harness.servers import eventually
 from starcast import HeldBackError, Starcast, StarcastError
-from starcast_core.store import parts, runs, tables
-from starcast_training import soundness
-from starcast_training.writing import write_table
+from starcast_core.runs import chunks, registry
+from starcast_core.store import tables
+from starcast_training.evaluation import soundness
+from starcast_training.ingest.writing import write_table
 from tests import world
 
 QUICK = {"preset": "fast", "models": ["movie_user_reg"]}
@@ -105,7 +106,7 @@ def test_a_run_that_was_never_active_is_never_served(db_url):
         starcast.activate(1)
         starcast.train(**QUICK), starcast.train(**QUICK, activate="never")
         with starcast.store.writing() as connection:
-            parts.discard_image(connection, 2)
+            chunks.discard_image(connection, 2)
         assert starcast.predict("u0", "m0")["run"] == 1
 
 
@@ -118,7 +119,7 @@ def test_a_run_that_cannot_be_loaded_back_is_not_activated(starcast, activate, p
                 own = (tables.run_parts.c.run_id == 2) & (tables.run_parts.c.name == part)
                 connection.execute(sa.delete(tables.run_parts).where(own))
                 if part == "manifest":  # It passes its checksum, and names no class of ours.
-                    parts.write(connection, 2, part, [b'{"class": ["no", "No"], "fields": {}}'])
+                    chunks.write(connection, 2, part, [b'{"class": ["no", "No"], "fields": {}}'])
 
     with pytest.raises(HeldBackError, match="cannot be loaded back"):
         starcast.train(**QUICK, activate=activate, progress=spoil)
@@ -134,4 +135,4 @@ def test_a_slower_job_does_not_displace_a_newer_run(starcast):
 
     assert starcast.train(**QUICK, progress=overtake).run == 2
     assert statuses(starcast) == {3: "active", 2: None, 1: None}
-    assert runs.verify(starcast.store, 2).was_active is False
+    assert registry.verify(starcast.store, 2).was_active is False

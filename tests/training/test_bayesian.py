@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from starcast_core.arrays import UNKNOWN
-from starcast_core.model import Model
+from starcast_core.data.scale import Scale
+from starcast_core.data.times import DAY, NO_TIME
 from starcast_core.options import TrainOptions
-from starcast_core.scale import Scale
-from starcast_core.times import DAY, NO_TIME
-from starcast_training.evaluation import Examination, calibrate
-from starcast_training.loading import load_table
+from starcast_core.rating.model import Model
+from starcast_training.dataset.loading import load_table
+from starcast_training.dataset.splits import split_test
+from starcast_training.evaluation.metrics import Evaluator, calibrate
 from starcast_training.models.bayesian import plan_for, sample
-from starcast_training.models.recipe import rmse
-from starcast_training.splits import split_test
+from starcast_training.models.recipe import errors_of, rmse
 from tests import world
 
 WIDE = Scale(-20, 20)
@@ -60,7 +60,7 @@ def plain_gibbs(matrix, sweeps=150, rank=5):
 def test_it_recovers_planted_factors_as_a_plain_sampler_does():
     train, test = planted(lambda user: 0.5)
     scorer, expected = fit(train), plain_gibbs(world.dense(train))[test.users, test.movies]
-    ours = scorer.score(scorer.tastes[test.users], test.users, test.movies, NO_TIME)
+    ours = scorer.score(scorer.user_factors[test.users], test.users, test.movies, NO_TIME)
     assert np.sqrt(np.mean((ours - expected) ** 2)) < 0.08
     assert 0.48 < rmse(scorer, WIDE, test) < 0.56
 
@@ -69,11 +69,13 @@ def test_intervals_are_wider_for_erratic_users_and_unknown_movies():
     train, test = planted(lambda user: 1.2 if user % 2 else 0.3)
     scorer = fit(train)
     calibration, rest = (type(test)(*(column[half::2] for column in test)) for half in (0, 1))
-    model = Model(scorer, WIDE, calibrate(scorer, WIDE, calibration))
-    assert 0.86 < Examination(train, rest, 0).measure(model)["coverage"] < 0.94
-    spreads = scorer.spread(scorer.tastes[:-1], 0)
+    model = Model(
+        scorer, WIDE, calibrate(scorer, calibration, errors_of(scorer, WIDE, calibration))
+    )
+    assert 0.86 < Evaluator(train, rest, 0).measure(model)["coverage"] < 0.94
+    spreads = scorer.error_scale(scorer.user_factors[:-1], 0)
     assert spreads[1::2].mean() > 1.5 * spreads[::2].mean()
-    assert (scorer.spread(scorer.tastes[:-1], UNKNOWN) > spreads).all()
+    assert (scorer.error_scale(scorer.user_factors[:-1], UNKNOWN) > spreads).all()
 
 
 def test_time_effects_find_each_days_mood():
@@ -81,10 +83,10 @@ def test_time_effects_find_each_days_mood():
     timed = fit(train, timed=True)
     assert rmse(timed, WIDE, test) < 0.62
     assert rmse(timed, WIDE, test._replace(times=test.times + 9 * DAY)) > 0.9
-    before = timed.score(timed.tastes[6], 6, 0, 0)
-    for trace in timed.traces(5):
-        trace[...] = 0
-    assert timed.score(timed.tastes[6], 6, 0, 0) == before
+    before = timed.score(timed.user_factors[6], 6, 0, 0)
+    for array in timed.user_arrays():
+        array.of_user(5)[...] = 0
+    assert timed.score(timed.user_factors[6], 6, 0, 0) == before
     assert timed.user_day.at(5, 0) == 0 != timed.user_day.at(6, 0)
 
 

@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 
 from starcast_core.arrays import UNKNOWN
-from starcast_core.history import NO_HISTORY, History
-from starcast_core.model import Model
+from starcast_core.data.history import NO_HISTORY, History
+from starcast_core.data.times import NO_TIME
 from starcast_core.options import TrainOptions
-from starcast_core.store.packing import Packed, unpack
-from starcast_core.times import NO_TIME
-from starcast_training.cluster import Threads
-from starcast_training.contest import is_finite
-from starcast_training.loading import load_table
+from starcast_core.rating.model import Model
+from starcast_core.runs.packing import Packed, unpack
+from starcast_training.compute.cluster import Threads
+from starcast_training.dataset.loading import load_table
+from starcast_training.dataset.splits import split_validation
+from starcast_training.evaluation.model_selection import is_finite
 from starcast_training.models import RECIPES
-from starcast_training.splits import split_validation
 from tests import world
 
 pytestmark = pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.name)
@@ -32,7 +32,7 @@ def everything(model, ratings, time=NO_TIME):
 
 
 def test_answers_lie_on_the_scale_and_survive_packing(recipe):
-    ratings = world.loaded().ratings
+    ratings = world.dataset().ratings
     model = fit(recipe, ratings, preset="fast")
     rating, low, high = everything(model, ratings, world.START).T
     assert ((low >= 1) & (low <= rating) & (rating <= high) & (high <= 5)).all()
@@ -45,7 +45,10 @@ def test_answers_lie_on_the_scale_and_survive_packing(recipe):
 def test_neither_threads_nor_row_order_matter(recipe):
     table = world.ratings()
     shuffled = table.take(np.random.default_rng(0).permutation(len(table)))
-    one, other = world.loaded(table, Threads(1)).ratings, world.loaded(shuffled, Threads(3)).ratings
+    one, other = (
+        world.dataset(table, Threads(1)).ratings,
+        world.dataset(shuffled, Threads(3)).ratings,
+    )
     assert np.array_equal(everything(fit(recipe, one), one), everything(fit(recipe, other), other))
 
 
@@ -68,15 +71,15 @@ def test_degenerate_data_gives_a_sane_model(recipe, rows):
 
 
 def test_folding_in_follows_the_ratings(recipe):
-    ratings = world.loaded().ratings
+    ratings = world.dataset().ratings
     model, movies = fit(recipe, ratings, preset="fast"), np.arange(20, dtype=np.int32)
 
     def mean_after(stars):
         history = History(movies, np.full(20, stars, np.float32), np.full(20, NO_TIME))
-        taste = model.scorer.fold(UNKNOWN, NO_HISTORY, history)
-        return model.rate(taste, UNKNOWN, movies, NO_TIME).mean()
+        factors = model.scorer.fold_in(UNKNOWN, NO_HISTORY, history)
+        return model.ratings(factors, UNKNOWN, movies, NO_TIME).mean()
 
     personal = recipe.name not in ("global_mean", "movie")
     assert mean_after(5) > mean_after(1) + 0.1 if personal else mean_after(5) == mean_after(1)
     same = History(movies, np.full(20, 4, np.float32), np.full(20, NO_TIME))
-    assert np.array_equal(model.scorer.fold(3, same, same), model.scorer.tastes[3])
+    assert np.array_equal(model.scorer.fold_in(3, same, same), model.scorer.user_factors[3])

@@ -7,10 +7,11 @@ import starcast
 from starcast import Starcast, StarcastError
 from starcast_core.options import TrainOptions
 from starcast_core.progress import quietly
-from starcast_core.store.packing import Packed
-from starcast_training import contest, models
-from starcast_training.evaluation import clustered_interval
-from starcast_training.splits import split_test
+from starcast_core.runs.packing import Packed
+from starcast_training import models
+from starcast_training.dataset.splits import split_test
+from starcast_training.evaluation import model_selection
+from starcast_training.evaluation.metrics import clustered_interval
 from tests import world
 
 FAST = TrainOptions(preset="fast", models=tuple(recipe.name for recipe in models.RECIPES))
@@ -23,22 +24,24 @@ def figures(report):
 @pytest.mark.parametrize("split", ["random", "time"])
 def test_held_out_rows_change_no_choice_and_no_evaluated_fit(split, monkeypatch):
     options = FAST.model_copy(update={"split": split})
-    rows, loaded = world.rows_of(world.ratings()), world.loaded()
-    kept, held, user_rows, _ = split_test(loaded.ratings, options)
+    rows, dataset = world.rows_of(world.ratings()), world.dataset()
+    kept, held, user_rows, _ = split_test(dataset.ratings, options)
     assert len(held.values) == pytest.approx(len(rows) / 10, rel=0.15)
-    ids = np.array(loaded.user_ids)[user_rows[:-1] >= 0].tolist()
+    ids = np.array(dataset.user_ids)[user_rows[:-1] >= 0].tolist()
     pairs = {(ids[u], kept.catalogue[m].movie_id) for u, m in np.argwhere(world.dense(kept) > 0)}
     changed = [(u, m, r if (u, m) in pairs else 6 - r, t) for u, m, r, t in rows]
-    fits, fit = [], contest.Entrant.fit
+    fits, fit = [], model_selection.TunedModel.fit
 
     def watched(*arguments):
         model = fit(*arguments)
         fits.append(b"".join(Packed(model).chunks()))
         return model
 
-    monkeypatch.setattr(contest.Entrant, "fit", watched)
+    monkeypatch.setattr(model_selection.TunedModel, "fit", watched)
     one, other = (
-        contest.judge(world.loaded(world.table_of(own)), options, None, quietly)[1]
+        model_selection.tune_and_evaluate(
+            world.dataset(world.table_of(own)), options, None, quietly
+        )[1]
         for own in (rows, changed)
     )
     assert fits[: len(fits) // 2] == fits[len(fits) // 2 :]
@@ -53,8 +56,8 @@ def test_even_the_ids_of_a_test_file_reach_no_fit():
     test, strangers = rows[::10], [("a stranger", "new", 5.0, 0), ("u1", "also new", 1.0, 0)]
     train = [row for row in rows if row not in set(test)]
     apart, within = (
-        contest.judge(
-            world.loaded(world.table_of(own)), FAST, world.table_of(test + strangers), quietly
+        model_selection.tune_and_evaluate(
+            world.dataset(world.table_of(own)), FAST, world.table_of(test + strangers), quietly
         )[1]
         for own in (train, rows + strangers)
     )
@@ -91,8 +94,8 @@ def test_the_served_model_is_the_best_everyday_one_on_validation(starcast):
 
 def test_min_ratings_restricts_only_svd():
     plain, strict = (
-        contest.judge(
-            world.loaded(), TrainOptions(models=("movie", "svd"), min_ratings=n), None, quietly
+        model_selection.tune_and_evaluate(
+            world.dataset(), TrainOptions(models=("movie", "svd"), min_ratings=n), None, quietly
         )[1]
         for n in (0, 25)
     )
@@ -113,7 +116,7 @@ def test_the_interval_allows_for_errors_that_cluster():
 def test_a_fit_that_is_not_finite_replaces_nothing(starcast, monkeypatch):
     def poisoned(*arguments):
         scorer = models.SVD.fit(*arguments)
-        return dataclasses.replace(scorer, tastes=scorer.tastes * np.nan)
+        return dataclasses.replace(scorer, user_factors=scorer.user_factors * np.nan)
 
     monkeypatch.setattr(models, "RECIPES", [dataclasses.replace(models.SVD, fit=poisoned)])
     with pytest.raises(StarcastError, match="not finite"):

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from starcast_core.data.times import NO_TIME
 from starcast_core.options import TrainOptions
-from starcast_core.times import NO_TIME
-from starcast_training.kernels import rows
+from starcast_training.compute.kernels import rows
+from starcast_training.dataset.splits import split_validation
 from starcast_training.models import RECIPES, svd_reg
-from starcast_training.splits import split_validation
 from tests import world
 
 RECIPE = {recipe.name: recipe for recipe in RECIPES}
@@ -15,13 +15,13 @@ RECIPE = {recipe.name: recipe for recipe in RECIPES}
 
 @pytest.fixture(scope="module")
 def ratings():
-    return world.loaded().ratings
+    return world.dataset().ratings
 
 
 def whole_matrix(name, ratings, params, **options):
     scorer = RECIPE[name].fit(ratings, params, TrainOptions(**options))
     users = np.arange(ratings.n_users)[:, None]
-    return scorer.score(scorer.tastes[users], users, np.arange(ratings.n_movies), NO_TIME)
+    return scorer.score(scorer.user_factors[users], users, np.arange(ratings.n_movies), NO_TIME)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_the_search_for_lambda_goes_past_its_edge():
     noise = [
         (f"u{u}", f"m{m}", random.integers(1, 6)) for u in range(200) for m in range(u % 9, 80, 9)
     ]
-    division = split_validation(world.loaded(world.table_of(noise)).ratings, TrainOptions())
+    division = split_validation(world.dataset(world.table_of(noise)).ratings, TrainOptions())
     tuned = RECIPE["movie_user_reg"].tune(*division[:2], TrainOptions())
     assert [value for value, _ in tuned.curves["lambda"][:41]] == list(np.arange(41) / 4)
     assert tuned.params["lambda"] == min(tuned.curves["lambda"], key=lambda p: p[1])[0] > 10
@@ -114,7 +114,9 @@ def test_the_row_kernels(width):
         draw = mean + np.linalg.solve(np.linalg.cholesky(precision).T, noise[row, :-1])
         assert np.allclose(solved.means[row, :-1], mean, atol=1e-3)
         assert np.allclose(solved.draws[row, :-1], draw, atol=1e-3)
-        assert np.allclose(solved.evidence[row, :-1], (x**2).sum(0), rtol=1e-4)
-        assert solved.misfit[row] == pytest.approx(((targets - x @ draw) ** 2).sum(), 1e-3, 0.05)
+        assert np.allclose(solved.gram_diagonals[row, :-1], (x**2).sum(0), rtol=1e-4)
+        assert solved.squared_errors[row] == pytest.approx(
+            ((targets - x @ draw) ** 2).sum(), 1e-3, 0.05
+        )
         assert np.allclose(sums[row], (2 * values[own] + 1) @ other[columns[own]], atol=1e-2)
         assert np.allclose(products[own], other[columns[own]] @ priors[row], atol=1e-4)

@@ -1,15 +1,21 @@
 import numpy as np
 import pytest
 
-from starcast_core.history import History
+from starcast_core.data.history import History
+from starcast_core.data.times import VISIT_GAP
 from starcast_core.options import TrainOptions
-from starcast_core.ranking import top
-from starcast_core.times import VISIT_GAP
-from starcast_training.loading import load_table
+from starcast_core.ranking.top_n import top_n
+from starcast_training.dataset.loading import load_table
 from starcast_training.ranking import fitting, statistics
-from starcast_training.ranking.holdouts import LAST_5, NEXT_VISIT, RANDOM_5, Case, hold
+from starcast_training.ranking.history_splits import (
+    LAST_5,
+    NEXT_VISIT,
+    RANDOM_5,
+    HeldOutUser,
+    split_histories,
+)
 from starcast_training.ranking.metrics import measure
-from starcast_training.ranking.training import assess, train_ranker
+from starcast_training.ranking.training import evaluate, train_ranker
 from tests import world
 
 FAST = TrainOptions(preset="fast")
@@ -20,10 +26,10 @@ def history(movies, stars=5):
 
 
 def test_the_statistics_are_those_of_the_explicit_regressions():
-    ratings = world.loaded().ratings
+    ratings = world.dataset().ratings
     stats, matrix = statistics.Statistics(ratings, 50, 10**9), world.dense(ratings)
-    levels = statistics.steps_of(ratings.scale).searchsorted(np.nan_to_num(matrix))
-    inputs = (statistics.TASTE_STARS[levels] * np.isfinite(matrix))[:, stats.head]
+    levels = statistics.level_bounds(ratings.scale).searchsorted(np.nan_to_num(matrix))
+    inputs = (statistics.TASTE_LEVEL_WEIGHTS[levels] * np.isfinite(matrix))[:, stats.head]
     assert np.allclose(stats.taste().gram, inputs.T @ inputs, atol=1e-3)
     before, after = [], []
     for shard in ratings.by_user:
@@ -33,7 +39,7 @@ def test_the_statistics_are_those_of_the_explicit_regressions():
             state = np.zeros(ratings.n_movies)
             for at, movie in enumerate(movies[:-1]):
                 state = state * statistics.SEQUENCE_DECAY
-                state[movie] = statistics.SEQUENCE_STARS[levels[user, movie]]
+                state[movie] = statistics.SEQUENCE_LEVEL_WEIGHTS[levels[user, movie]]
                 target, following = np.zeros(ratings.n_movies), movies[at + 1 : at + 6]
                 liked = np.where(matrix[user, following] >= 4, 1, 0.5)
                 target[following] = liked * np.exp(-np.arange(len(following)) / 5)
@@ -46,7 +52,7 @@ def test_the_statistics_are_those_of_the_explicit_regressions():
 
 def test_ridge_with_a_zero_diagonal_is_a_regression_without_the_movie_itself():
     x, y = np.random.default_rng(0).random((2, 40, 6), np.float32)
-    weights = fitting._ridge(statistics.Regression(x.T @ x, x.T @ y), 2, exact=True)
+    weights = fitting._ridge(statistics.NormalEquations(x.T @ x, x.T @ y), 2, exact=True)
     gram = x[:, 1:].T @ x[:, 1:]
     expected = np.linalg.solve(gram + np.diag(2 + gram.diagonal()), x[:, 1:].T @ y[:, 0])
     assert np.allclose(weights[:, 0], [0, *expected], atol=1e-5)
@@ -54,9 +60,9 @@ def test_ridge_with_a_zero_diagonal_is_a_regression_without_the_movie_itself():
 
 def test_hold_outs_take_the_ends_of_histories():
     rows = world.rows_of(world.ratings())
-    ratings = world.loaded().ratings
+    ratings = world.dataset().ratings
     for hold_out in LAST_5, NEXT_VISIT, RANDOM_5:
-        kept, cases = hold(ratings, hold_out, 100, seed=0)
+        kept, cases = split_histories(ratings, hold_out, 100, seed=0)
         assert kept.count == len(rows) - 500 and 80 < len(cases) <= 100
         for case in cases:
             assert not set(case.liked) & set(case.history.movies)
@@ -69,15 +75,16 @@ def test_held_out_ratings_change_no_setting_and_no_list():
     late = {row[:2] for row in rows if (row[3] - world.START) % 400_000 >= 200_000}
     flipped = [(u, m, 6 - r if (u, m) in late else r, t) for u, m, r, t in rows]
     (one, cases), (other, _) = (
-        hold(world.loaded(world.table_of(own)).ratings, LAST_5, 1000, 0) for own in (rows, flipped)
+        split_histories(world.dataset(world.table_of(own)).ratings, LAST_5, 1000, 0)
+        for own in (rows, flipped)
     )
-    report = assess(one, cases, LAST_5, FAST)
-    assert report == assess(other, cases, LAST_5, FAST)
+    report = evaluate(one, cases, LAST_5, FAST)
+    assert report == evaluate(other, cases, LAST_5, FAST)
     assert report.models[0].ndcg > 1.5 * report.models[1].ndcg
 
 
 def test_ndcg_and_recall_by_hand():
-    case = Case(0, history([0]), np.array([2, 15, -1]))
+    case = HeldOutUser(0, history([0]), np.array([2, 15, -1]))
     ndcg, recall, coverage = measure([case], lambda _: -np.arange(20, dtype="f"))
     assert ndcg[0] == pytest.approx((1 / np.log2(3)) / (1 + 1 / np.log2(3) + 1 / 2))
     assert (recall[0], coverage) == (1 / 3, 0.5)
@@ -97,6 +104,6 @@ def test_the_tail_is_reachable():
     for visit in "same", "new":
         reached = set()
         for movie in range(ratings.n_movies):
-            best = top(ranker.scores(history([movie]), visit), 10)
+            best = top_n(ranker.scores(history([movie]), visit), 10)
             reached |= set(best[circles[best] == circles[movie]].tolist())
         assert len(reached) > 0.99 * ratings.n_movies

@@ -1,4 +1,4 @@
-"""The training job: from the store, to a run, and back to the store."""
+"""The training job, from the store to a saved run. `train` reads as its table of contents."""
 
 import tempfile
 from contextlib import AbstractContextManager, nullcontext
@@ -9,31 +9,35 @@ import numpy as np
 import pyarrow as pa
 
 from starcast_core.arrays import starts_of
+from starcast_core.data.history import Histories
+from starcast_core.data.ids import Vocabulary
+from starcast_core.data.title_index import TitleIndex
 from starcast_core.errors import InputError, StarcastError
-from starcast_core.history import Histories
-from starcast_core.ids import Vocabulary
+from starcast_core.maintenance import erasure
 from starcast_core.options import Activation, TrainOptions
 from starcast_core.progress import Progress
-from starcast_core.run import Run
-from starcast_core.search import TitleIndex
-from starcast_core.store import Store, erasure, runs
-from starcast_training import activation, contest, memory
-from starcast_training.cluster import Cluster, Threads, one_blas_thread
-from starcast_training.exploration import explore
-from starcast_training.loading import Loaded, load
+from starcast_core.runs import registry
+from starcast_core.runs.run import Run
+from starcast_core.store import Store
+from starcast_training.compute import memory
+from starcast_training.compute.cluster import Cluster, Threads, one_blas_thread
+from starcast_training.dataset.loading import Dataset, load
+from starcast_training.dataset.ratings import Ratings
+from starcast_training.dataset.snapshot import read_partition, take_snapshot
+from starcast_training.dataset.splits import in_order
+from starcast_training.evaluation import activation, model_selection
+from starcast_training.evaluation.exploration import explore
 from starcast_training.models import check_names
-from starcast_training.ranking import train_ranker
-from starcast_training.ratings import Ratings
-from starcast_training.snapshot import read_part, take_snapshot
-from starcast_training.splits import in_order
+from starcast_training.ranking.training import train_ranker
 
 
 def cluster_at(ray_address: str | None) -> AbstractContextManager[Cluster]:
+    """The Ray cluster at this address or, with None, this machine's threads."""
     if ray_address is None:
         return nullcontext(Threads())
     if find_spec("ray") is None:
         raise InputError("--ray needs Ray. Install Starcast with its `ray` extra.")
-    from starcast_training.ray_cluster import connect
+    from starcast_training.compute.ray_cluster import connect
 
     return connect(ray_address)
 
@@ -54,39 +58,41 @@ def train(
     check_names(options)
     progress("Loading ratings")
     with take_snapshot(store) as snapshot, one_blas_thread():
-        memory.require(snapshot.count, len(snapshot.movies), cluster)
-        loaded = load(cluster, read_part, snapshot.sources, snapshot.movies, snapshot.scale)
-        if isinstance(cluster, Threads):  # A cluster's workers may need to read their part again.
+        on_one_machine = isinstance(cluster, Threads)
+        memory.require(snapshot.count, len(snapshot.movies), on_one_machine=on_one_machine)
+        dataset = load(cluster, read_partition, snapshot.sources, snapshot.movies, snapshot.scale)
+        if on_one_machine:  # Ray may need to read a lost partition again.
             snapshot.release()
-        run, reports = fit_run(loaded, options, test, progress)
+        run, reports = fit_run(dataset, options, test, progress)
     progress("Saving the run")
     erasure.clear_remnants(store)
-    saved = runs.save(store, run, snapshot.sequence, reports)
-    del loaded
+    saved = registry.save(store, run, snapshot.sequence, reports)
+    del dataset
     progress("Checking the run")
     try:
         activation.decide(store, saved, run, activate)
     finally:
-        runs.prune(store, keep)
+        registry.prune(store, keep)
     return saved.id
 
 
 def fit_run(
-    loaded: Loaded, options: TrainOptions, test: pa.Table | None, progress: Progress
+    dataset: Dataset, options: TrainOptions, test: pa.Table | None, progress: Progress
 ) -> tuple[Run, dict[str, bytes]]:
-    ratings = loaded.ratings
-    entrants, rmse = contest.judge(loaded, options, test, progress)
+    """Tune and evaluate everything, and refit it on all ratings. Return the run and its reports."""
+    ratings = dataset.ratings
+    tuned_models, rmse = model_selection.tune_and_evaluate(dataset, options, test, progress)
     ranker, ranking = train_ranker(ratings, options, progress)
-    if not contest.is_finite(ranker):
+    if not model_selection.is_finite(ranker):
         raise StarcastError("The fit of the ranker is not finite. No run was saved.")
     models = {}
-    for done, entrant in enumerate(entrants):
-        progress("Refitting on all ratings", done, len(entrants))
-        models[entrant.recipe.name] = entrant.fit(ratings, options)
+    for done, tuned in enumerate(tuned_models):
+        progress("Refitting on all ratings", done, len(tuned_models))
+        models[tuned.recipe.name] = tuned.fit(ratings, options)
     progress("Summarizing the data")
     run = Run(
         scale=ratings.scale,
-        users=Vocabulary.of(loaded.user_ids),
+        users=Vocabulary.of(dataset.user_ids),
         histories=_gather_histories(ratings),
         catalogue=ratings.catalogue,
         titles=TitleIndex.of(ratings.catalogue.titles.tolist()),
@@ -104,15 +110,15 @@ def fit_run(
 
 
 def _gather_histories(ratings: Ratings) -> Histories:
-    """Through files with no name, so that the driver need not hold all the ratings in memory."""
+    """Every user's history, mapped from temporary files so as to spare the driver's memory."""
     with (
         tempfile.TemporaryFile() as movies,
         tempfile.TemporaryFile() as values,
         tempfile.TemporaryFile() as times,
     ):
         files = movies, values, times
-        for part in ratings.map_users(in_order, ratings.user_keys, ratings.movie_keys):
-            for file, column in zip(files, part, strict=True):
+        for columns in ratings.map_users(in_order, ratings.user_keys, ratings.movie_keys):
+            for file, column in zip(files, columns, strict=True):
                 file.write(column.data)
-        mapped = [np.memmap(f, column.dtype, "r") for f, column in zip(files, part, strict=True)]
+        mapped = [np.memmap(f, column.dtype, "r") for f, column in zip(files, columns, strict=True)]
     return Histories(starts_of(ratings.user_counts), *mapped)

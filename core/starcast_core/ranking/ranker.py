@@ -2,65 +2,73 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
-from starcast_core.arrays import Floats, Ints
-from starcast_core.catalogue import Catalogue, Movie
-from starcast_core.history import History
+from starcast_core.arrays import UNKNOWN, Floats, Ints
+from starcast_core.data.catalogue import Catalogue, Movie
+from starcast_core.data.history import History
+from starcast_core.data.times import Visit
+from starcast_core.ranking.content import ContentVectors
 from starcast_core.ranking.links import Links
-from starcast_core.ranking.traits import Newcomers, Traits
 
-Visit = Literal["same", "new"]
+MAX_REASONS = 3
+"""How many of a user's ratings an explanation names."""
 
-REASONS = 3
-
-_PROFILE = 64
+_CONTENT_REACH = 64
 """How many of a user's latest ratings say which genres and eras they like."""
 
-_DOUBT = 1.0
-"""A profile is averaged with this many ratings of nothing, so that one says less than ten."""
+_CONTENT_SHRINKAGE = 1.0
+"""Added to the count that a mean similarity is divided by, so one rating says less than ten."""
 
-_ALIKE = 0.3
-"""What equal genres and era add to a similarity, when a movie's strongest link is 1."""
+_CONTENT_WEIGHT = 0.3
+"""In `similar`: what equal genres and era add, when a movie's strongest link is 1."""
+
+_POPULARITY_WEIGHT = 0.1
+"""In `similar`: what popularity can add to a content similarity. It orders equal movies."""
 
 
 @dataclass(frozen=True, eq=False)
 class Channel:
-    """One item-to-item model, and how strongly each rating of a history feeds it.
-
-    A rating's amount is `stars[level] * recency[position]`, scaled so that the scores have a
-    length of about `weight` whatever the history. `recency` ends with the latest rating's weight,
-    and ratings beyond its reach are not read. `floor` keeps faint links from being blown up.
-    """
+    """One item-to-item model, and how strongly each rating of a history feeds it."""
 
     links: Links
-    stars: Floats
-    recency: Floats
+    level_weights: Floats
+    """By a rating's level: see `Ranker.level_bounds`."""
+    recency_weights: Floats
+    """By a rating's age, ending with the latest's. Ratings older than these reach are not read."""
     weight: float
-    floor: float
+    """About the length that the channel's scores have as a vector, whatever the history."""
+    norm_floor: float
+    """Added to the squared length that scores are divided by, so that faint links stay faint."""
 
     def inputs(self, movies: Ints, levels: Ints) -> tuple[Ints, Floats]:
-        """The latest movies of a history that is not empty, and the amount of each."""
-        length = min(len(movies), len(self.recency))
-        movies, recency = movies[-length:], self.recency[-length:]
-        energy = float(recency.dot(self.links.energy.take(movies)))
-        amounts = self.stars.take(levels[-length:])
+        """The latest movies of a history, and the amount to multiply each one's links by.
+
+        `movies` and their ratings' `levels` end with the latest, and are not empty.
+        """
+        length = min(len(movies), len(self.recency_weights))
+        movies, recency = movies[-length:], self.recency_weights[-length:]
+        squared_norm = float(recency.dot(self.links.squared_norms.take(movies)))
+        amounts = self.level_weights.take(levels[-length:])
         amounts *= recency
-        amounts *= self.weight / (energy + self.floor) ** 0.5
+        amounts *= self.weight / (squared_norm + self.norm_floor) ** 0.5
         return movies, amounts
 
 
 @dataclass(frozen=True, eq=False)
 class Blend:
-    """The ranker for one kind of visit: `prior + taste + sequence`."""
+    """The scores for one kind of visit: `prior`, of shape (movies,), plus two channels'.
+
+    `taste` reads a long history, and `sequence` only its last few ratings.
+    """
 
     prior: Floats
     taste: Channel
     sequence: Channel
 
     def channels(self) -> tuple[Channel, ...]:
+        """Those that have any weight."""
         return (self.taste, self.sequence) if self.sequence.weight else (self.taste,)
 
 
@@ -68,109 +76,129 @@ class Blend:
 class Ranker:
     """Scores movie `j` as `prior[j] + sum(amount[i] * link[i, j])` over the user's ratings `i`.
 
-    The `unrated` movies have no links. Each gets a share of the user's best score: its mean
-    likeness, in genres and era, to what they rated. With no history the scores are `trending`.
-    A rating's level is the number of `steps` below it. `obscurity` falls with a movie's ratings.
+    Cold movies have no links, and are scored by their content. Some are in the catalogue. Others
+    were *added* after training: their rows follow the catalogue's, and callers pass their vectors.
     """
 
-    same: Blend
-    new: Blend
-    steps: Floats
+    same_visit: Blend
+    new_visit: Blend
+    level_bounds: Floats
+    """A rating's *level*, from 0 to 4, is the number of these that lie below it."""
     trending: Floats
-    obscurity: Floats
-    traits: Traits
-    unrated_rows: Ints
-    unrated: Newcomers
+    """The scores for a user with no history. Shape: (movies,)."""
+    inverse_popularity: Floats
+    """`(1 + count of ratings) ** -0.25`, and so 1 for a cold movie. Shape: (movies,)."""
+    content: ContentVectors
+    cold_rows: Ints
+    cold_content: ContentVectors
+    """Of `cold_rows`, in that order."""
 
     def scores(self, history: History, visit: Visit) -> Floats:
-        """A fresh float32 score for every catalogue row."""
+        """A new float32 array of the user's score for each movie. Shape: (movies,)."""
         movies = history.movies
-        if not len(movies) or (movies.item(-1) < 0 and movies.max() < 0):
+        if not len(movies) or (movies.item(-1) == UNKNOWN and movies.max() == UNKNOWN):
             return self.trending.copy()
         blend = self._blend(visit)
-        levels = self.steps.searchsorted(history.ratings[-len(blend.taste.recency) :])
+        levels = self.level_bounds.searchsorted(
+            history.ratings[-len(blend.taste.recency_weights) :]
+        )
         scores = blend.prior.copy()
         for channel in blend.channels():
-            channel.links.add(*channel.inputs(movies, levels), scores)
-        if len(self.unrated_rows):
-            scores[self.unrated_rows] = self.score_newcomers(self.unrated, history, visit, scores)
+            channel.links.add_to(scores, *channel.inputs(movies, levels))
+        if len(self.cold_rows):
+            scores[self.cold_rows] = self.cold_scores(self.cold_content, history, visit, scores)
         return scores
 
-    def describe(self, movies: Sequence[Movie], catalogue: Catalogue) -> Newcomers:
-        """Prepare to score movies that are not in `catalogue`, the one that this was fitted on."""
-        return Newcomers.among(Traits.of(Catalogue.of(movies), catalogue), np.arange(len(movies)))
+    def content_of_added(self, movies: Sequence[Movie], catalogue: Catalogue) -> ContentVectors:
+        """The vectors of movies that were added since this was trained on `catalogue`."""
+        return ContentVectors.of(Catalogue.of(movies), catalogue).of_cold(np.arange(len(movies)))
 
-    def score_newcomers(
-        self, newcomers: Newcomers, history: History, visit: Visit, scores: Floats
+    def cold_scores(
+        self, cold: ContentVectors, history: History, visit: Visit, scores: Floats
     ) -> Floats:
-        """Scores to set beside `scores`, which no filter may have touched yet."""
-        amounts, vectors = self._profile(history, visit, scores)
-        return newcomers.likeness(amounts.dot(vectors))
+        """Scores for cold movies, comparable with the user's unfiltered `scores` for the others.
 
-    def because(
-        self, history: History, visit: Visit, movies: Ints, newcomers: Newcomers
+        Each is the best of `scores`, times the mean content similarity between that movie and the
+        user's latest ones, weighted by their ratings. Shape: (cold movies,).
+        """
+        amounts, vectors = self._content_inputs(history, visit, scores)
+        return cold.similarities(amounts.dot(vectors))
+
+    def explain(
+        self, history: History, visit: Visit, movies: Ints, added: ContentVectors
     ) -> list[list[tuple[int, float]]]:
-        """For each of these distinct movies, the ratings that added most to its score.
+        """For each of these distinct movies, the ratings that added most to its score, best first.
 
-        Each is a position in the history and what it added. Newcomers' rows follow the catalogue's.
+        Each rating is given as its position in the history, and what it added.
         """
         if not len(history.movies) or not len(movies):
             return [[] for _ in movies]
-        terms = self._terms(history, visit, movies, newcomers)
-        first = len(history.movies) - terms.shape[1]
-        listed = np.arange(len(movies))
+        contributions = self._contributions(history, visit, movies, added)
+        first = len(history.movies) - contributions.shape[1]
+        each = np.arange(len(movies))
         reasons: list[list[tuple[int, float]]] = [[] for _ in range(len(movies))]
-        for _ in range(REASONS):
-            best = terms.argmax(axis=1)
-            found = zip(reasons, best.tolist(), terms[listed, best].tolist(), strict=True)
-            for reason, position, added in found:
-                if added > 0:
-                    reason.append((first + position, added))
-            terms[listed, best] = 0
+        for _ in range(MAX_REASONS):
+            best = contributions.argmax(axis=1)
+            found = zip(reasons, best.tolist(), contributions[each, best].tolist(), strict=True)
+            for reason, position, contribution in found:
+                if contribution > 0:
+                    reason.append((first + position, contribution))
+            contributions[each, best] = 0
         return reasons
 
-    def similar(self, movie: int, newcomers: Newcomers) -> Floats:
-        """How like this movie each catalogue row is, then each newcomer. Its own is -inf."""
+    def similar(self, movie: int, added: ContentVectors) -> Floats:
+        """How similar every movie is to this one, which gets -inf. Shape: (movies + added,).
+
+        It is the link from this movie, discounted for popularity, plus their content similarity.
+        """
         size = len(self.trending)
-        linked = np.zeros(size, np.float32)
+        fitted = np.zeros(size, np.float32)
         if movie < size:
-            vector = self.traits.take(np.array(movie))
-            self.new.taste.links.add(np.array([movie]), np.ones(1, np.float32), linked)
-            linked *= self.obscurity
-            linked /= max(linked.max(), 1e-12)
+            vector = self.content.take(np.array(movie))
+            self.new_visit.taste.links.add_to(fitted, np.array([movie]), np.ones(1, np.float32))
+            fitted *= self.inverse_popularity
+            fitted /= max(fitted.max(), 1e-12)
         else:
-            vector = newcomers.take(np.array(movie - size))
-        linked += _ALIKE * (self.traits.likeness(vector)[:-1] + 0.1 * (1 - self.obscurity))
-        scores = np.concatenate([linked, _ALIKE * newcomers.likeness(vector)])
+            vector = added.take(np.array(movie - size))
+        popularity = _POPULARITY_WEIGHT * (1 - self.inverse_popularity)
+        fitted += _CONTENT_WEIGHT * (self.content.similarities(vector)[:-1] + popularity)
+        scores = np.concatenate([fitted, _CONTENT_WEIGHT * added.similarities(vector)])
         scores[movie] = -np.inf
         return scores
 
     def _blend(self, visit: Visit) -> Blend:
-        return self.same if visit == "same" else self.new
+        return self.same_visit if visit == "same" else self.new_visit
 
-    def _profile(self, history: History, visit: Visit, scores: Floats) -> tuple[Floats, Floats]:
-        """The amount and the traits of each of the latest ratings."""
-        levels = self.steps.searchsorted(history.ratings[-_PROFILE:])
-        amounts = self._blend(visit).taste.stars.take(levels)
-        amounts *= max(scores.item(scores.argmax()), 1e-6) / (len(levels) + _DOUBT)
-        return amounts, self.traits.take(history.movies[-_PROFILE:])
+    def _content_inputs(
+        self, history: History, visit: Visit, scores: Floats
+    ) -> tuple[Floats, Floats]:
+        """For each of the latest ratings: its weight in `cold_scores`, and its movie's vector."""
+        levels = self.level_bounds.searchsorted(history.ratings[-_CONTENT_REACH:])
+        amounts = self._blend(visit).taste.level_weights.take(levels)
+        amounts *= max(scores.item(scores.argmax()), 1e-6) / (len(levels) + _CONTENT_SHRINKAGE)
+        return amounts, self.content.take(history.movies[-_CONTENT_REACH:])
 
-    def _terms(self, history: History, visit: Visit, movies: Ints, newcomers: Newcomers) -> Floats:
-        """What each of the latest ratings (columns) adds to each movie's score (rows)."""
+    def _contributions(
+        self, history: History, visit: Visit, movies: Ints, added: ContentVectors
+    ) -> Floats:
+        """What each of the latest ratings adds to each movie's score. Shape: (movies, ratings)."""
         size, blend = len(self.trending), self._blend(visit)
-        levels = self.steps.searchsorted(history.ratings[-len(blend.taste.recency) :])
-        terms = np.zeros((len(movies), len(levels)), np.float32)
-        rows = np.minimum(movies, size)
+        levels = self.level_bounds.searchsorted(
+            history.ratings[-len(blend.taste.recency_weights) :]
+        )
+        contributions = np.zeros((len(movies), len(levels)), np.float32)
+        rows = np.minimum(movies, size)  # Added movies share UNKNOWN's row, which has no links.
         for channel in blend.channels():
             sources, amounts = channel.inputs(history.movies, levels)
-            terms[:, -len(sources) :] += channel.links.between(sources, rows).T * amounts
-        cold = (self.obscurity.take(rows, mode="clip") == 1) | (rows == size)
-        if cold.any():
-            amounts, vectors = self._profile(history, visit, self.scores(history, visit))
-            for at in cold.nonzero()[0].tolist():
+            contributions[:, -len(sources) :] += channel.links.between(sources, rows).T * amounts
+        is_cold = (self.inverse_popularity.take(rows, mode="clip") == 1) | (rows == size)
+        if is_cold.any():
+            amounts, vectors = self._content_inputs(history, visit, self.scores(history, visit))
+            for at in is_cold.nonzero()[0].tolist():
                 if movies[at] < size:
-                    vector = self.unrated.take(np.array(self.unrated_rows.searchsorted(movies[at])))
+                    place = self.cold_rows.searchsorted(movies[at])
+                    vector = self.cold_content.take(np.array(place))
                 else:
-                    vector = newcomers.take(movies[at] - size)
-                terms[at, -len(amounts) :] = amounts * vectors.dot(vector)
-        return terms
+                    vector = added.take(movies[at] - size)
+                contributions[at, -len(amounts) :] = amounts * vectors.dot(vector)
+        return contributions

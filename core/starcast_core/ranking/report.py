@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from starcast_core.tabulate import tabulate
+from starcast_core.data.times import Visit
+from starcast_core.text_table import tabulate
 
 
 class ListMetrics(BaseModel):
@@ -18,7 +19,7 @@ class ListMetrics(BaseModel):
 class HoldOutReport(BaseModel):
     hold_out: Literal["last_5", "next_visit", "random_5"]
     label: str
-    visit: Literal["same", "new"] = Field(description="The kind of visit that it measures.")
+    visit: Visit = Field(description="The kind of visit that it measures.")
     users: int = Field(description="How many users' lists were measured.")
     validation_users: int = Field(description="How many users' lists chose the settings.")
     settings: dict[str, float]
@@ -33,12 +34,12 @@ class RankingReport(BaseModel):
     def __str__(self) -> str:
         rows = [
             [
-                f"{own.label} ({own.users:,} users)" * (row is own.models[0]),
+                f"{hold_out.label} ({hold_out.users:,} users)" * (row is hold_out.models[0]),
                 row.label,
                 *(f"{row.ndcg:.4f}", f"{row.recall:.4f}", f"{row.coverage:.1%}"),
             ]
-            for own in self.hold_outs
-            for row in own.models
+            for hold_out in self.hold_outs
+            for row in hold_out.models
         ]
         table = tabulate(["Held out", "List", "NDCG@10", "Recall@10", "Coverage"], rows)
         return table if rows else "No user has enough ratings to measure lists on."

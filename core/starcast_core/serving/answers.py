@@ -18,7 +18,7 @@ class Prediction(TypedDict):
     run: int
 
 
-class Described(TypedDict):
+class MovieSummary(TypedDict):
     movie_id: str
     title: str | None
     year: int | None
@@ -34,7 +34,7 @@ class Reason(TypedDict):
     contribution: float
 
 
-class Item(Described):
+class Item(MovieSummary):
     """`score` orders one list, and means nothing outside it. `rating` is the predicted rating."""
 
     score: float
@@ -50,7 +50,7 @@ class Recommendations(TypedDict):
     items: list[Item]
 
 
-class MovieDetails(Described):
+class MovieDetails(MovieSummary):
     """`count` and `mean` are of the ratings that the run was trained on."""
 
     hidden: bool

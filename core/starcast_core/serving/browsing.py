@@ -3,15 +3,16 @@
 import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Floats
-from starcast_core.catalogue import Movie
+from starcast_core.data.catalogue import Movie
+from starcast_core.data.times import NO_TIME
 from starcast_core.errors import NotFoundError, UnavailableError
+from starcast_core.serving import filters
 from starcast_core.serving.answers import MovieDetails, MovieList, ScoredMovie, UserRatings
 from starcast_core.serving.engine import Engine
 from starcast_core.serving.follower import Follower
+from starcast_core.serving.live_catalogue import LiveCatalogue, summary_of
 from starcast_core.serving.requests import ChartRequest, Filter, SearchRequest
-from starcast_core.serving.shelf import Shelf, described
 from starcast_core.store import ratings
-from starcast_core.times import NO_TIME
 
 
 def weighted_rating(sums: Floats, counts: Floats, mean: float, m: float) -> Floats:
@@ -21,31 +22,36 @@ def weighted_rating(sums: Floats, counts: Floats, mean: float, m: float) -> Floa
 
 
 def movie(engine: Engine, movie_id: str) -> MovieDetails:
-    shelf = engine.shelf
-    return _details(shelf, _row(shelf, movie_id))
+    """A movie's details, even if it is hidden. Raises NotFoundError."""
+    catalogue = engine.catalogue
+    return _details(catalogue, _require_row(catalogue, movie_id))
 
 
-def edited(follower: Follower, stored: Movie) -> MovieDetails:
-    """A movie that has just been written, whether or not a run is there to count its ratings."""
-    shelf = follower.loaded.engine.shelf if follower.loaded else None
-    row = shelf.row(stored.movie_id) if shelf else UNKNOWN
-    count, mean = _tally(shelf, row) if shelf and row != UNKNOWN else (0, None)
-    return {**described(stored), "hidden": stored.hidden, "count": count, "mean": mean}
+def details_as_stored(follower: Follower, stored: Movie) -> MovieDetails:
+    """The details of a movie that has just been written. It works with no run loaded too."""
+    catalogue = follower.served.engine.catalogue if follower.served else None
+    row = catalogue.row(stored.movie_id) if catalogue else UNKNOWN
+    count, mean = _count_and_mean(catalogue, row) if catalogue and row != UNKNOWN else (0, None)
+    return {**summary_of(stored), "hidden": stored.hidden, "count": count, "mean": mean}
 
 
 def ratings_of(follower: Follower, user_id: str) -> UserRatings:
-    """From the store, which has imports that no run has seen, or from the run while it is away."""
-    engine = follower.loaded.engine if follower.loaded else None
+    """A user's ratings, latest first.
+
+    They come from the store, which has imports that no run has seen. While the store cannot be
+    reached, they come from the run.
+    """
+    engine = follower.served.engine if follower.served else None
     try:
         found = ratings.ratings_of(follower.reachable_store(), user_id)
     except UnavailableError:
         if engine is None:
             raise
-        found = engine.person(user_id).ratings()
+        found = engine.profile(user_id).ratings()
 
     def title(movie_id: str) -> str | None:
-        row = engine.shelf.row(movie_id) if engine else UNKNOWN
-        return engine.shelf.describe(row)["title"] if engine and row != UNKNOWN else None
+        row = engine.catalogue.row(movie_id) if engine else UNKNOWN
+        return engine.catalogue.summary(row)["title"] if engine and row != UNKNOWN else None
 
     found.sort(key=lambda rating: (-(NO_TIME if rating[2] is None else rating[2]), rating[0]))
     return {
@@ -57,49 +63,58 @@ def ratings_of(follower: Follower, user_id: str) -> UserRatings:
     }
 
 
-def search(engine: Engine, wanted: SearchRequest) -> MovieList:
-    """The closest titles first and, among those, the most rated."""
-    shelf, counts = engine.shelf, engine.run.movie_counts
-    scores = shelf.extend(counts / (counts.max() + 1), 0)
-    if wanted.q.strip():
-        scores += shelf.title_scores(wanted.q)
-    return _page(engine, shelf, scores, wanted)
+def search(engine: Engine, request: SearchRequest) -> MovieList:
+    """Movies by title: the closest matches first and, among those, the most rated."""
+    catalogue, counts = engine.catalogue, engine.run.movie_counts
+    scores = catalogue.extend(counts / (counts.max() + 1), 0)
+    if request.q.strip():
+        scores += catalogue.title_scores(request.q)
+    return _page(engine, catalogue, scores, request)
 
 
-def similar(engine: Engine, movie_id: str, wanted: Filter) -> MovieList:
-    shelf = engine.shelf
-    scores = engine.run.ranker.similar(_row(shelf, movie_id), shelf.newcomers)
-    return _page(engine, shelf, scores, wanted)
+def similar(engine: Engine, movie_id: str, request: Filter) -> MovieList:
+    """The movies most like this one. Raises NotFoundError."""
+    catalogue = engine.catalogue
+    scores = engine.run.ranker.similar(_require_row(catalogue, movie_id), catalogue.added_content)
+    return _page(engine, catalogue, scores, request)
 
 
-def chart(engine: Engine, wanted: ChartRequest) -> MovieList:
-    shelf, run = engine.shelf, engine.run
-    m = run.much_rated if wanted.m is None else wanted.m
+def chart(engine: Engine, request: ChartRequest) -> MovieList:
+    """The rated movies with the highest `weighted_rating`."""
+    catalogue, run = engine.catalogue, engine.run
+    m = run.top_decile_count if request.m is None else request.m
     scores = weighted_rating(run.movie_sums, run.movie_counts.astype(np.float64), run.mean, m)
     scores[run.movie_counts == 0] = -np.inf
-    return _page(engine, shelf, shelf.extend(scores, -np.inf), wanted)
+    return _page(engine, catalogue, catalogue.extend(scores, -np.inf), request)
 
 
-def _row(shelf: Shelf, movie_id: str) -> int:
-    row = shelf.row(movie_id)
+def _require_row(catalogue: LiveCatalogue, movie_id: str) -> int:
+    row = catalogue.row(movie_id)
     if row == UNKNOWN:
         raise NotFoundError("There is no movie with that id.")
     return row
 
 
-def _tally(shelf: Shelf, row: int) -> tuple[int, float | None]:
-    count = shelf.run.movie_counts.item(row) if row < shelf.fitted else 0
-    return count, round(shelf.run.movie_sums.item(row) / count, 5) if count else None
+def _count_and_mean(catalogue: LiveCatalogue, row: int) -> tuple[int, float | None]:
+    """Of the movie's ratings that the run was trained on."""
+    count = catalogue.run.movie_counts.item(row) if row < catalogue.n_fitted else 0
+    return count, round(catalogue.run.movie_sums.item(row) / count, 5) if count else None
 
 
-def _details(shelf: Shelf, row: int) -> MovieDetails:
-    count, mean = _tally(shelf, row)
-    return {**shelf.describe(row), "hidden": shelf.is_hidden(row), "count": count, "mean": mean}
+def _details(catalogue: LiveCatalogue, row: int) -> MovieDetails:
+    count, mean = _count_and_mean(catalogue, row)
+    return {
+        **catalogue.summary(row),
+        "hidden": catalogue.is_hidden(row),
+        "count": count,
+        "mean": mean,
+    }
 
 
-def _page(engine: Engine, shelf: Shelf, scores: Floats, wanted: Filter) -> MovieList:
+def _page(engine: Engine, catalogue: LiveCatalogue, scores: Floats, request: Filter) -> MovieList:
+    """The requested page of the movies with the best `scores`, which has one for each row."""
     items: list[ScoredMovie] = [
-        {**_details(shelf, row), "score": round(scores.item(row), 5)}
-        for row in shelf.select(scores, wanted).tolist()
+        {**_details(catalogue, row), "score": round(scores.item(row), 5)}
+        for row in filters.select(catalogue, scores, request).tolist()
     ]
-    return {"run": engine.number, "items": items}
+    return {"run": engine.run_id, "items": items}

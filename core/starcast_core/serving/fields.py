@@ -14,9 +14,9 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
-from starcast_core import catalogue
-from starcast_core.ids import ID_PATTERN, MAX_ID_LENGTH
-from starcast_core.times import COMPACT_DATES, EARLIEST, LATEST, from_compact_date
+from starcast_core.data import limits
+from starcast_core.data.limits import ID_PATTERN, MAX_ID_LENGTH
+from starcast_core.data.times import COMPACT_DATES, EARLIEST, LATEST, from_compact_date
 
 _TEXT = r"^[^\x00]*$"
 
@@ -37,6 +37,7 @@ _ID = core_schema.union_schema(
 
 
 def _seconds(value: Any) -> int:
+    """A timestamp in whole seconds, from seconds, an ISO date, a date like 20240517 or a `date`."""
     is_text = isinstance(value, str)
     if is_text:
         digits = value.removeprefix("-").isdigit()
@@ -81,20 +82,20 @@ Timestamp = Annotated[
         }
     ),
 ]
-Stars = Annotated[float, Field(strict=True, allow_inf_nan=False)]
-Year = Annotated[int, Field(ge=1, le=catalogue.MAX_YEAR)]
-Title = Annotated[str, StringConstraints(max_length=catalogue.MAX_TITLE_LENGTH, pattern=_TEXT)]
+RatingValue = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Year = Annotated[int, Field(ge=1, le=limits.MAX_YEAR)]
+Title = Annotated[str, StringConstraints(max_length=limits.MAX_TITLE_LENGTH, pattern=_TEXT)]
 Genre = Annotated[
-    str, StringConstraints(min_length=1, max_length=catalogue.MAX_GENRE_LENGTH, pattern=_TEXT)
+    str, StringConstraints(min_length=1, max_length=limits.MAX_GENRE_LENGTH, pattern=_TEXT)
 ]
 
 
 class CommaSeparated(str):
     """Text from a URL, or given in place of a list: one movie's id, or several with commas."""
 
-    def parts(self) -> list[str]:
+    def split_ids(self) -> list[str]:
         return [id_ for part in self.split(",") if (id_ := part.strip())]
 
 
-class Checked(BaseModel):
+class StrictModel(BaseModel):  # It refuses misspelt fields.
     model_config = ConfigDict(extra="forbid")

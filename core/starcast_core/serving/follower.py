@@ -4,59 +4,69 @@ import logging
 import threading
 from dataclasses import dataclass
 
-from starcast_core.changes import Erased
+from starcast_core.data.changes import Erased
 from starcast_core.errors import DamagedRunError, DatabaseError, UnavailableError
+from starcast_core.maintenance import erasure
+from starcast_core.runs import cache, registry
+from starcast_core.runs.cache import CachedRun
 from starcast_core.serving.engine import Engine
-from starcast_core.store import Store, cache, erasure, log, runs
-from starcast_core.store.cache import CachedRun
+from starcast_core.store import Store, log
 from starcast_core.store.state import read_state
 
 _CHANGES_AT_ONCE = 5000
+"""Read from the log in one transaction, so that a long log needs little memory."""
+
 _logger = logging.getLogger("starcast")
 
 
 @dataclass
-class Loaded:
+class ServedRun:
+    """The run that a follower answers from: its cache file, and the engine over it."""
+
     cached: CachedRun
     engine: Engine
     cursor: int
-    """The last change that the engine has seen."""
+    """The number of the last logged change that the engine has applied."""
 
 
 class Follower:
-    """Safe to share between threads. Loading a run holds up neither answers nor `catch_up`."""
+    """Polls a store through `refresh`, and keeps `served` up to date with it.
+
+    It is safe to share between threads. Loading a run holds up neither answers nor `catch_up`.
+    """
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.loaded: Loaded | None = None
+        self.served: ServedRun | None = None
         self.problem: str | None = "Starting."
         """Why the active run is not the one being served, or is not being followed."""
         self._outage: str | None = None
-        self._damaged: dict[str, str] = {}
+        self._damaged: dict[str, str] = {}  # By a run's token: why it cannot be loaded.
         self._loading, self._applying = threading.Lock(), threading.Lock()
 
-    def require(self) -> Loaded:
-        loaded = self.loaded
-        if loaded is None:
-            raise UnavailableError(self.problem or runs.NO_RUN)
-        return loaded
+    def require_served(self) -> ServedRun:
+        """The served run. Raises UnavailableError, with the cause, if there is none."""
+        served = self.served
+        if served is None:
+            raise UnavailableError(self.problem or registry.NO_RUN)
+        return served
 
     @property
     def engine(self) -> Engine:
-        return self.require().engine
+        return self.require_served().engine
 
     def reachable_store(self) -> Store:
-        """The store, unless our last look at it failed: a caller should not have to wait too."""
+        """The store. Raises at once if the last `refresh` could not reach it, to spare a wait."""
         if outage := self._outage:
             raise DatabaseError(outage)
         return self.store
 
     def refresh(self) -> None:
-        """Load the active run if it is another, and apply new changes."""
+        """Switch to the active run if it has changed, and apply new changes."""
         with self._loading:
             outage = None
             try:
-                self._follow_pointer()
+                self._follow_active_run()
             except DatabaseError as error:
                 outage = str(error)
                 raise
@@ -68,8 +78,8 @@ class Follower:
     def catch_up(self) -> None:
         """Apply every change that has been committed so far."""
         with self._applying:
-            if self.loaded:
-                self._replay(self.loaded)
+            if self.served:
+                self._replay(self.served)
 
     def erase(self, user_id: str) -> int:
         """Erase a user from the store and this machine's cache, and count their ratings.
@@ -83,7 +93,7 @@ class Follower:
             raise
         except UnavailableError:  # What matters of that is checked next.
             pass
-        cached = self.loaded.cached if self.loaded else None
+        cached = self.served.cached if self.served else None
         if not cache.remove_files(self.store, keep=cached) or (cached and cached.unblanked):
             folder = self.store.cache_folder
             remains.append(f"The cache in {folder} cannot be written: erase again once it can.")
@@ -93,52 +103,55 @@ class Follower:
             )
         return count
 
-    def _follow_pointer(self) -> None:
+    def _follow_active_run(self) -> None:
         """Serve the first of these that loads: the active run, the present one, an earlier one."""
-        loaded = self.loaded
-        cursor = loaded.cursor if loaded else 0
+        served = self.served
+        cursor = served.cursor if served else 0
         with self.store.reading(live=True) as connection:
-            state, stored = read_state(connection), runs.stored(connection)
+            state, stored = read_state(connection), registry.list_runs(connection)
         # Otherwise the store was restored from a backup, or pruned while we could not reach it.
-        in_step = loaded and state.log_floor <= cursor <= state.sequence
-        present = loaded.cached.info.token if loaded and in_step else None
+        in_step = served and state.log_floor <= cursor <= state.sequence
+        present = served.cached.info.token if served and in_step else None
         problem = None
-        for info in runs.servable(stored, state.active_run, present):
+        for info in registry.servable(stored, state.active_run, present):
             if info.token not in self._damaged:
                 try:
                     cached = self._load(info, present)
-                    return self.report(problem or cached.store_damage)
+                    return self.set_problem(problem or cached.store_damage)
                 except DamagedRunError as error:
                     self._damaged[info.token] = str(error)
             problem = problem or self._damaged[info.token]
-        self.loaded = None
-        return self.report(problem or (runs.NONE_ACTIVE if stored else runs.NO_RUN))
+        self.served = None
+        return self.set_problem(problem or (registry.NONE_ACTIVE if stored else registry.NO_RUN))
 
-    def _load(self, info: runs.RunInfo, present: str | None) -> CachedRun:
-        if self.loaded and info.token == present:
-            self.loaded.cached.check()
-            return self.loaded.cached
+    def _load(self, info: registry.RunInfo, present: str | None) -> CachedRun:
+        """Serve this run. If its token is `present`, it is served already, and is only checked."""
+        if self.served and info.token == present:
+            self.served.cached.check()
+            return self.served.cached
         cached = CachedRun(self.store, info)
-        fresh = Loaded(cached, Engine(cached.run, info.id), info.sequence)
+        fresh = ServedRun(cached, Engine(cached.run, info.id), info.sequence)
         self._replay(fresh)
         with self._applying:
             self._replay(fresh)
-            self.loaded = fresh
+            self.served = fresh
         _logger.info("Serving run %d.", info.id)
         return cached
 
-    def _replay(self, loaded: Loaded) -> None:
+    def _replay(self, served: ServedRun) -> None:
+        """Apply the logged changes that follow the run's cursor, and move the cursor."""
         while True:
             with self.store.reading(live=True) as connection:
-                changes, cursor = log.read(connection, loaded.cursor, _CHANGES_AT_ONCE)
+                changes, cursor = log.read(connection, served.cursor, _CHANGES_AT_ONCE)
             if keys := {change.key for change in changes if isinstance(change, Erased)}:
-                loaded.cached.erase(keys)
-            loaded.engine.apply(changes, loaded.cached.unblanked)
-            loaded.cursor = cursor
+                served.cached.erase(keys)
+            served.engine.apply(changes, served.cached.unblanked)
+            served.cursor = cursor
             if len(changes) < _CHANGES_AT_ONCE:
                 return
 
-    def report(self, problem: str | None) -> None:
+    def set_problem(self, problem: str | None) -> None:
+        """Set `problem`, and log it if it is new."""
         if problem and problem != self.problem:
             _logger.warning(problem)
         self.problem = problem

@@ -1,4 +1,4 @@
-"""What callers can ask for."""
+"""What callers can ask for. HTTP, Python and the command all take their options from here."""
 
 from typing import Annotated, Any, NotRequired
 
@@ -12,14 +12,15 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
-from starcast_core.catalogue import MAX_GENRES
-from starcast_core.ranking import Visit
+from starcast_core.data.limits import MAX_GENRES
+from starcast_core.data.times import Visit
+from starcast_core.options import DEFAULT_N
 from starcast_core.serving.fields import (
-    Checked,
     CommaSeparated,
     Genre,
     Id,
-    Stars,
+    RatingValue,
+    StrictModel,
     Timestamp,
     Title,
     Year,
@@ -32,17 +33,21 @@ MAX_RATINGS = 10_000
 
 
 def _listed(value: Any) -> Any:
+    """A single value as a list of one. Anything else is left to be checked."""
     return [value] if isinstance(value, str | int) else value
 
 
 def _check_ids(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
-    """A list's items are ids as they stand. CommaSeparated text is checked in parts, and kept."""
+    """Check a filter's ids. A list's items are ids as they stand, and one string may have several.
+
+    Such a string stays whole, as CommaSeparated, since only the catalogue can tell if it is one id.
+    """
     value = [CommaSeparated(value)] if isinstance(value, str) else _listed(value)
     if not (isinstance(value, list) and value and isinstance(value[0], CommaSeparated)):
         return check(value)
     if sum(1 + text.count(",") for text in value) > MAX_IDS:
         raise ValueError(f"A filter holds at most {MAX_IDS:,} ids")
-    check([id_ for text in value for id_ in text.parts()])
+    check([id_ for text in value for id_ in text.split_ids()])
     return tuple(value)
 
 
@@ -60,7 +65,7 @@ class Pair(TypedDict):
 @with_config(ConfigDict(extra="forbid"))
 class VisitorRating(TypedDict):
     movie_id: Id
-    rating: Stars
+    rating: RatingValue
     timestamp: NotRequired[Timestamp | None]
 
 
@@ -69,12 +74,12 @@ class PostedRating(VisitorRating):
     user_id: Id
 
 
-class Filter(Checked):
+class Filter(StrictModel):
     """Which movies a list may hold, and which page of it is wanted."""
 
-    n: int = Field(10, ge=1, le=MAX_N, description="How many movies.")
+    n: int = Field(DEFAULT_N, ge=1, le=MAX_N, description="How many movies.")
     offset: int = Field(0, ge=0, le=MAX_OFFSET, description="How many to skip, for paging.")
-    genre: Genres = Field((), description="Only movies of any of these genres.")
+    genre: Genres = Field((), description="Only movies of this genre, or of any of several.")
     year_from: Year | None = Field(None, description="Only movies released in or after this year.")
     year_to: Year | None = Field(None, description="Only movies released in or before this year.")
     exclude: Ids = Field((), description="Never these movies.")
@@ -110,7 +115,7 @@ class ChartRequest(Filter):
     )
 
 
-class MovieEdit(Checked):
+class MovieEdit(StrictModel):
     """Fields that are left out keep their values."""
 
     model_config = ConfigDict(

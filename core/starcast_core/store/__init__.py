@@ -1,4 +1,4 @@
-"""Ratings, movies and runs in SQLite or PostgreSQL."""
+"""The tables in SQLite or PostgreSQL, and the transactions that read and write them."""
 
 from starcast_core.store.database import Store
 

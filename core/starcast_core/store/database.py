@@ -22,6 +22,7 @@ _EXCLUSIVE = 0x5354415243415354  # The key of our PostgreSQL advisory lock: "STA
 
 
 def user_cache() -> Path:
+    """The folder for downloads, and for the cached runs of stores that are not SQLite files."""
     if stated := os.environ.get("STARCAST_CACHE_DIR"):
         return Path(stated)
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "starcast")
@@ -165,6 +166,7 @@ class Store:
 
     @contextmanager
     def _transaction(self, begin: Callable[[sa.Connection], object]) -> Iterator[sa.Connection]:
+        """A transaction that `begin` has set up. A dead pooled connection is replaced, once."""
         with ExitStack() as stack:
             for attempt in "pooled", "fresh":
                 try:

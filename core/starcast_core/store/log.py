@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import msgspec
 import sqlalchemy as sa
 
-from starcast_core.catalogue import Movie
-from starcast_core.changes import Change, Erased, Rated
+from starcast_core.data.catalogue import Movie
+from starcast_core.data.changes import Change, Erased, Rated
 from starcast_core.store import tables
 
 _KINDS: dict[str, type[Change]] = {"rated": Rated, "erased": Erased, "movie": Movie}
@@ -30,7 +30,10 @@ _AFTER = (
 
 
 def append(connection: sa.Connection, changes: Sequence[Change]) -> None:
-    """Number the changes. The counter stays locked until commit, so numbers commit in order."""
+    """Add the changes to the log, with the next numbers.
+
+    The counter stays locked until the transaction commits, so numbers commit in order.
+    """
     if not changes:
         return
     last = connection.execute(_ADVANCE, {"count": len(changes)}).scalar_one()
@@ -47,13 +50,13 @@ def append(connection: sa.Connection, changes: Sequence[Change]) -> None:
 
 
 def read(connection: sa.Connection, after: int, limit: int) -> tuple[list[Change], int]:
-    """The next changes, and the number of the last of them."""
+    """Up to `limit` changes with numbers above `after`, in order, and the last number read."""
     rows = connection.execute(_AFTER, {"after": after, "limit": limit}).all()
     return [_DECODERS[kind].decode(body) for _, kind, body in rows], rows[-1][0] if rows else after
 
 
 def erasures_after(connection: sa.Connection, sequence: int) -> set[str]:
-    """The keys of the users erased since then."""
+    """The `erasure_key` of each user who was erased after the change numbered `sequence`."""
     column = tables.changes.c
     query = sa.select(column.body).where(column.sequence > sequence, column.kind == "erased")
     return {msgspec.json.decode(body, type=Erased).key for body in connection.scalars(query)}

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from starcast_core.catalogue import Movie
+from starcast_core.data.catalogue import Movie
 from starcast_core.store import log, tables
 from starcast_core.store.database import Store
 from starcast_core.store.state import read_state
@@ -15,6 +15,7 @@ _DESCRIPTION = ("title", "year", "genres")
 
 
 def read_movies(connection: sa.Connection) -> list[Movie]:
+    """Every stored movie, in no order."""
     return [_movie(row) for row in connection.execute(sa.select(tables.movies))]
 
 
@@ -32,7 +33,7 @@ def import_movies(connection: sa.Connection, movies: Sequence[Movie]) -> None:
 
 
 def put(store: Store, movie_id: str, edits: Mapping[str, Any]) -> Movie:
-    """Change the given fields of a movie, adding it if need be."""
+    """Change the fields named in `edits`, adding the movie if need be. Return it as stored."""
     query = sa.select(tables.movies).where(tables.movies.c.movie_id == movie_id)
     with store.writing(live=True) as connection:
         read_state(connection, lock=True)

@@ -30,7 +30,7 @@ class SilentServerError(psycopg.OperationalError):
 
 
 class _Connection(psycopg.Connection[Any]):
-    """A frozen server still acknowledges TCP keepalives, so only our own clock can tell."""
+    """A connection that gives up on a silent server, which TCP keepalives would not notice."""
 
     answer_within: float | None = 15
     """Seconds. Each transaction sets its own: this is for the first queries of a connection."""
@@ -56,18 +56,21 @@ class _Connection(psycopg.Connection[Any]):
 
 
 def configure(engine: sa.Engine) -> None:
+    """Have the engine make `_Connection`s, which prepare no statements."""
+
     @sa.event.listens_for(engine, "do_connect")
     def connect(_dialect: Any, _record: Any, args: Any, options: Any) -> _Connection:
         return _Connection.connect(*args, **options, prepare_threshold=None)
 
 
 def begin_reading(connection: sa.Connection, *, live: bool, temporary_tables: bool) -> None:
+    """Make the present transaction a snapshot. With `live`, a silent server is given up on."""
     mode = "REPEATABLE READ" if temporary_tables else "REPEATABLE READ READ ONLY"
     _begin(connection, mode, _SETTINGS, LIVE_SILENCE if live else None)
 
 
 def begin_writing(connection: sa.Connection, *, lock_wait: int | None) -> None:
-    """`lock_wait` is the seconds to wait for another writer, or None for as long as it takes."""
+    """Make this transaction durable. It waits `lock_wait` seconds for a lock, or for ever."""
     if lock_wait is None:
         return _begin(connection, "READ COMMITTED", _SETTINGS, None, _DURABLE)
     # A worker that froze in the midst of a write must not keep the others out for ever.
@@ -83,6 +86,7 @@ def _begin(
     answer_within: float | None,
     *more: str,
 ) -> None:
+    """Set the isolation level and `settings`, and run any `more` statements, in one round trip."""
     driver: Any = connection.connection.driver_connection
     driver.answer_within = answer_within
     if driver.pgconn.server_version >= 170_000:

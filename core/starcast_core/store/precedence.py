@@ -1,32 +1,68 @@
-"""Which of two ratings of one pair stands, and which ratings an erasure keeps out.
+"""Which of two ratings of one pair wins, and which ratings an erasure keeps out.
 
-Posts and imports share these rules. Under none of them does a date in the future block anything.
+Posts, imports and the rows of one file share these rules. Under none of them does a date in the
+future block anything.
 """
 
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
 from starcast_core.arrays import Ints, Mask
+from starcast_core.data.times import NO_TIME
+
+
+def is_outdated(new: Any, old: Any, now: Any) -> Any:
+    """Whether a rating dated `new` loses to one of the same pair, dated `old`, that came first.
+
+    This is the rule: the later timestamp wins, or else the later arrival. The arguments are numbers
+    or SQL columns. A missing date is NaN or NULL, with which the result is never true.
+    """
+    return (new < old) & (old <= now)
+
+
+_IS_OUTDATED = str(
+    is_outdated(*map(sa.literal_column, ("{new}.timestamp", "{old}.timestamp", "{now}")))
+)
+
+
+def winners(times: Ints, is_first: Mask, now: int) -> Ints:
+    """The position of each pair's winner, among the rows of one file.
+
+    The rows are grouped by pair, each group in order of arrival. `is_first` marks where one begins.
+    """
+    dates = np.where(times == NO_TIME, np.nan, times)
+    takes_lead, leading = bytearray(len(times)), 0.0
+    for at, (date, first) in enumerate(zip(dates.data, is_first.data, strict=True)):
+        if first or not is_outdated(date, leading, now):
+            takes_lead[at], leading = True, date
+    leaders = np.flatnonzero(takes_lead)
+    return leaders[np.roll(is_first[leaders], -1)]  # The last to take the lead in each group.
 
 
 def wins(new: str, old: str, now: int) -> str:
     """SQL that is true if the row named `new` should replace the stored row named `old`.
 
-    The later timestamp wins, and then the later arrival. A date in the future counts as none.
-    A post has been stamped `now` if it had no date, and is then the latest whatever another
-    machine's clock says. An imported row beats a posted one only by its date, and a tombstone only
-    by a later date, since a comparison with its null rating is never true. A row that says nothing
-    new does not win.
+    It is `is_outdated`, with the exceptions that posts and repeated imports need. A tombstone's
+    rating is NULL, so `<>` is never true of it, and an import beats one only by a later date.
     """
     return f"""CASE
+        WHEN {_IS_OUTDATED.format(new=new, old=old, now=now)} THEN FALSE
+        -- A post that we have just stamped is the latest, whatever another machine's clock says.
         WHEN {new}.posted AND {new}.timestamp >= {now} THEN TRUE
+        -- An undated row beats no post, and changes nothing if it says nothing new.
         WHEN {new}.timestamp IS NULL OR {new}.timestamp > {now}
             THEN NOT {old}.posted AND {new}.rating <> {old}.rating
-        WHEN {old}.timestamp IS NULL OR ({old}.timestamp > {now} AND NOT {old}.posted) THEN TRUE
+        -- Another machine, whose clock is ahead, has just stamped the stored post.
+        WHEN {old}.posted AND {old}.timestamp > {now} THEN FALSE
         WHEN {new}.timestamp = {old}.timestamp THEN {new}.posted OR {new}.rating <> {old}.rating
-        ELSE {new}.timestamp > {old}.timestamp
+        ELSE TRUE
     END"""
 
 
 def keep_the_winner(now: int) -> str:
-    """The end of an INSERT into the ratings."""
+    """The ON CONFLICT clause of an INSERT into the ratings, by which only winners are written."""
     return f"""
         ON CONFLICT (user_id, movie_id) DO UPDATE
         SET rating = excluded.rating, timestamp = excluded.timestamp, posted = excluded.posted

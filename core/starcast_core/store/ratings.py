@@ -1,4 +1,4 @@
-"""Single ratings, written live."""
+"""Ratings that are posted, undone or read while a caller waits. Imports have their own path."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,17 +6,20 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from starcast_core.changes import Rated, erasure_key
+from starcast_core.data.changes import Rated
+from starcast_core.data.times import now, stamped
 from starcast_core.errors import NotFoundError
-from starcast_core.store import log, precedence, tables
+from starcast_core.store import erasures, log, precedence, tables
 from starcast_core.store.database import Store
 from starcast_core.store.state import read_state
-from starcast_core.times import now, stamped
 
 _ROWS_AT_ONCE = 500
+"""Ratings in one INSERT, whose parameters must stay under each database's limit."""
 
 
 class NewRating(NamedTuple):
+    """A rating to post. With no timestamp, it is stamped as it is stored."""
+
     user_id: str
     movie_id: str
     rating: float
@@ -24,29 +27,32 @@ class NewRating(NamedTuple):
 
 
 def post(store: Store, new: Sequence[NewRating]) -> list[bool]:
-    """Store ratings, all or none. For each, tell whether it stands: a later one may be there."""
+    """Store and log ratings, in one transaction. Raises InputError if any is off the scale.
+
+    Return whether each was stored. One is not if a later rating, deletion or erasure beats it.
+    """
     with store.writing(live=True) as connection:
         scale, moment = read_state(connection, lock=True).require_scale(), now()
         for rating in new:
             scale.check(rating.rating, "To widen it, run `starcast import --scale LOW HIGH`.")
-        erased = erasure_dates(connection, {rating.user_id for rating in new})
+        erased = erasures.dates_of(connection, {rating.user_id for rating in new})
         allowed = [at for at, rating in enumerate(new) if _is_allowed(rating, erased, moment)]
-        stands = [False] * len(new)
-        for statement in _statements(new, allowed):
-            won = _upsert(connection, [new[at] for at in statement], moment)
-            for at in statement:
-                stands[at] = new[at][:2] in won
+        is_stored = [False] * len(new)
+        for batch in _in_batches(new, allowed):
+            won = _upsert(connection, [new[at] for at in batch], moment)
+            for at in batch:
+                is_stored[at] = new[at][:2] in won
         written = [
             Rated(*rating[:3], stamped(rating.timestamp, moment))
-            for rating, stood in zip(new, stands, strict=True)
-            if stood
+            for rating, stored in zip(new, is_stored, strict=True)
+            if stored
         ]
         log.append(connection, written)
-    return stands
+    return is_stored
 
 
 def undo(store: Store, user_id: str, movie_id: str) -> None:
-    """Replace a rating with a tombstone, so that no older import brings it back."""
+    """Replace a rating with a *tombstone*, a dated null, so that no older import brings it back."""
     column = tables.ratings.c
     pair = (column.user_id == user_id) & (column.movie_id == movie_id)
     with store.writing(live=True) as connection:
@@ -59,7 +65,7 @@ def undo(store: Store, user_id: str, movie_id: str) -> None:
 
 
 def ratings_of(store: Store, user_id: str) -> list[tuple[str, float, int | None]]:
-    """Each movie id, rating and timestamp of one user."""
+    """The movie id, rating and timestamp of each of a user's ratings, in no order."""
     column = tables.ratings.c
     query = sa.select(column.movie_id, column.rating, column.timestamp).where(
         column.user_id == user_id, column.rating.is_not(None)
@@ -68,35 +74,18 @@ def ratings_of(store: Store, user_id: str) -> list[tuple[str, float, int | None]
         return [(movie, rating, date) for movie, rating, date in connection.execute(query)]
 
 
-_ERASURES = sa.select(tables.erasures).where(
-    tables.erasures.c.key.in_(sa.bindparam("keys", expanding=True))
-)
-
-
-def erasure_dates(connection: sa.Connection, user_ids: set[str]) -> dict[str, int]:
-    """When each of these users was erased, if they were."""
-    ids = {erasure_key(user_id): user_id for user_id in user_ids}
-    keys = list(ids)
-    return {
-        ids[key]: date
-        for start in range(0, len(keys), _ROWS_AT_ONCE)
-        for key, date in connection.execute(
-            _ERASURES, {"keys": keys[start : start + _ROWS_AT_ONCE]}
-        )
-    }
-
-
 def _is_allowed(rating: NewRating, erased: dict[str, int], moment: int) -> bool:
-    """An erased user may rate again, so only a date from before the erasure keeps a post out."""
+    """False if the rating is dated no later than its user's erasure. They may rate again."""
     if rating.user_id not in erased or rating.timestamp is None or rating.timestamp > moment:
         return True
     return bool(precedence.follows_erasure(rating.timestamp, erased[rating.user_id], moment))
 
 
-def _statements(new: Sequence[NewRating], positions: list[int]) -> list[list[int]]:
-    """Group positions into statements, none of which has a pair twice.
+def _in_batches(new: Sequence[NewRating], positions: list[int]) -> list[list[int]]:
+    """Divide these positions in `new` into batches, none of which has a pair twice.
 
-    Pairs first come in sorted order, in which imports lock them too. Repeats follow in turn.
+    Each pair's first rating comes first, in the sorted order in which imports lock pairs too.
+    Repeats follow in their order of arrival.
     """
     rounds: dict[int, list[int]] = {}
     seen: Counter[tuple[str, str]] = Counter()
@@ -104,16 +93,16 @@ def _statements(new: Sequence[NewRating], positions: list[int]) -> list[list[int
         rounds.setdefault(seen[new[at][:2]], []).append(at)
         seen[new[at][:2]] += 1
     return [
-        own[start : start + _ROWS_AT_ONCE]
-        for own in rounds.values()
-        for start in range(0, len(own), _ROWS_AT_ONCE)
+        turn[start : start + _ROWS_AT_ONCE]
+        for turn in rounds.values()
+        for start in range(0, len(turn), _ROWS_AT_ONCE)
     ]
 
 
 def _upsert(
     connection: sa.Connection, new: Sequence[NewRating], moment: int
 ) -> set[tuple[str, str]]:
-    """Write the ratings that win, and return their pairs."""
+    """Write those ratings that beat the stored ones, and return their user and movie ids."""
     mark = "?" if connection.dialect.name == "sqlite" else "%s"
     rows = ", ".join([f"({mark}, {mark}, {mark}, {mark}, TRUE)"] * len(new))
     statement = (

@@ -24,6 +24,7 @@ _BUSY_MS = 5000
 
 
 def configure(engine: sa.Engine) -> None:
+    """Have the engine's connections commit durably, and zero what they delete."""
     if sqlite3.sqlite_version_info < MIN_VERSION:
         raise InputError(
             f"Starcast needs SQLite {MIN_VERSION[0]}.{MIN_VERSION[1]} or later, and this Python "
@@ -38,7 +39,7 @@ def configure(engine: sa.Engine) -> None:
 
 
 def create_private(path: Path) -> None:
-    """An empty file that only its owner can read, unless one is there. Journals get its mode."""
+    """Create an empty file that only its owner can read, unless it exists. Journals follow suit."""
     with suppress(OSError):  # SQLite then says what is wrong with the path.
         os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
 
@@ -49,7 +50,10 @@ def folder_beside(path: Path) -> Path:
 
 
 def write_lock(path: Path, timeout: float) -> filelock.FileLock:
-    """Held around every write: before SQLite 3.51.3, one that races a checkpoint can corrupt."""
+    """The lock to hold around every write. It waits `timeout` seconds, or for ever if that is -1.
+
+    Before SQLite 3.51.3, a write that races a checkpoint can corrupt the database.
+    """
     return filelock.FileLock(f"{path}-lock", timeout, poll_interval=0.002)
 
 

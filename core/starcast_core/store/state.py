@@ -1,11 +1,11 @@
-"""The store's one row of state: its scale, its origin, and how far its log has come."""
+"""The store's one row of state: its scale, its active run, and how far its log has come."""
 
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from starcast_core.data.scale import Scale
 from starcast_core.errors import InputError
-from starcast_core.scale import Scale
 from starcast_core.store import tables
 
 _SELECT = sa.select(tables.state)
@@ -13,6 +13,8 @@ _LOCK = _SELECT.with_for_update()
 
 
 class State(NamedTuple):
+    """`sequence` numbers the latest logged change. Those up to `log_floor` have been deleted."""
+
     sequence: int
     log_floor: int
     active_run: int | None
@@ -21,6 +23,7 @@ class State(NamedTuple):
     is_sample: bool
 
     def require_scale(self) -> Scale:
+        """The scale. Raises InputError, with advice, if none has been set."""
         if self.scale is None:
             raise InputError(
                 "The store is empty. Run `starcast import FILE` first or, to post the first "
@@ -30,13 +33,14 @@ class State(NamedTuple):
 
 
 def read_state(connection: sa.Connection, *, lock: bool = False) -> State:
-    """With `lock`, other writers of the state or the log wait until this transaction ends."""
+    """The state. With `lock`, other writers of it or the log wait until this transaction ends."""
     row = connection.execute(_LOCK if lock else _SELECT).one()
     scale = None if row.scale_low is None else Scale(row.scale_low, row.scale_high)
     return State(row.sequence, row.log_floor, row.active_run, scale, row.is_sample)
 
 
 def has_ratings(connection: sa.Connection, *, or_tombstones: bool = False) -> bool:
+    """Whether the store has any rating or, if asked, any tombstone of one."""
     column = tables.ratings.c
     query = sa.select(column.user_id).where(
         sa.true() if or_tombstones else column.rating.is_not(None)
@@ -45,7 +49,7 @@ def has_ratings(connection: sa.Connection, *, or_tombstones: bool = False) -> bo
 
 
 def set_scale(connection: sa.Connection, scale: Scale, *, is_sample: bool) -> None:
-    """Call this before writing ratings: live writers lock the state and ratings in that order."""
+    """Store the scale. Call this before writing ratings, which live writers lock after it."""
     values = {"scale_low": scale.low, "scale_high": scale.high, "is_sample": is_sample}
     connection.execute(sa.update(tables.state).values(values))
 

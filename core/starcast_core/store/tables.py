@@ -69,7 +69,7 @@ runs = sa.Table(
 )
 
 run_parts = sa.Table(
-    "starcast_run_parts",
+    "starcast_run_parts",  # A row is a chunk: see `runs/chunks.py`.
     metadata,
     sa.Column("run_id", sa.Integer, primary_key=True),
     sa.Column("name", sa.Text, primary_key=True),

@@ -34,12 +34,12 @@ _HOST = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<name>[^:]*))(?::(?P<port>[0-9]{
 
 
 def is_connection_text(text: str) -> bool:
-    """Whether this is meant for a database, however mistyped, and so is no file's name."""
+    """Whether the text looks like a database's URL or connection string, even a mistyped one."""
     return bool(_CONNECTION_TEXT.search(text))
 
 
 def parse_url(text: str) -> sa.URL:
-    """A SQLite or PostgreSQL URL, or a SQLite file's path."""
+    """The URL to connect with, from a SQLite or PostgreSQL URL, or a SQLite file's path."""
     if text.startswith(("postgres://", "postgresql://", "postgresql+", "postgres+")):
         return _parse_postgresql(text)
     path = text

@@ -1,7 +1,15 @@
-"""One router for each resource. Routes are matched in this order, so the busiest come first."""
+"""A module for each resource. Routes are matched in this order, so the busiest come first."""
 
 from starcast_service.routes import lists, monitoring, movies, pages, predictions, ratings, reports
 
-ROUTERS = tuple(
-    module.router for module in (predictions, lists, ratings, movies, reports, monitoring, pages)
+ROUTERS = (
+    predictions.router,
+    lists.router,
+    ratings.router,
+    movies.router,
+    movies.writes,
+    reports.router,
+    monitoring.probes,
+    monitoring.router,
+    pages.router,
 )

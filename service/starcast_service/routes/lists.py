@@ -7,9 +7,10 @@ from fastapi import Query
 from starcast_core.serving.answers import Recommendations
 from starcast_core.serving.requests import ListRequest, VisitorRequest
 from starcast_service.access import Access
-from starcast_service.lean import PathId, TheCaller, TheService, lean_router
+from starcast_service.dependencies import PathId, TheCaller, TheService
+from starcast_service.routers import direct_router
 
-router = lean_router("Recommendations")
+router = direct_router("Recommendations")
 
 
 @router.get("/users/{user_id}/recommendations")

@@ -7,12 +7,13 @@ from starlette.responses import PlainTextResponse, Response
 from typing_extensions import TypedDict
 
 from starcast_core.errors import UnavailableError
-from starcast_core.store.runs import NO_RUN
+from starcast_core.runs.registry import NO_RUN
 from starcast_service.access import Access
-from starcast_service.lean import TheCaller, TheService, lean_router, needs
+from starcast_service.dependencies import TheCaller, TheService
+from starcast_service.routers import stock_router
 
-router = lean_router("Monitoring")
-_PUBLIC = needs(Access.PUBLIC)
+probes = stock_router("Monitoring", Access.PUBLIC)
+router = stock_router("Monitoring", Access.READ)
 
 
 class Alive(TypedDict):
@@ -26,21 +27,21 @@ class Ready(Alive):
     problem: str | None
 
 
-@router.get("/health/live", openapi_extra=_PUBLIC)
+@probes.get("/health/live")
 async def live() -> Alive:
     """The process answers."""
     return {"status": "alive"}
 
 
-@router.get("/health/ready", openapi_extra=_PUBLIC)
+@probes.get("/health/ready")
 async def ready(service: TheService, caller: TheCaller) -> Ready:
     """A run is loaded. This stays 200 while the database is away, since reads go on."""
-    loaded, problem = service.follower.loaded, service.follower.problem
+    served, problem = service.follower.served, service.follower.problem
     if problem and problem != NO_RUN and not caller.access:
         problem = "The store cannot be followed. Send a key, or see the log, for the cause."
-    if loaded is None:
+    if served is None:
         raise UnavailableError(problem or NO_RUN)
-    return {"status": "ready", "run": loaded.engine.number, "problem": problem}
+    return {"status": "ready", "run": served.engine.run_id, "problem": problem}
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

@@ -9,9 +9,11 @@ from starcast_core.serving.answers import MovieDetails, MovieList
 from starcast_core.serving.requests import ChartRequest, Filter, MovieEdit, SearchRequest
 from starcast_core.store import movies
 from starcast_service.access import Access
-from starcast_service.lean import PathId, TheService, lean_router, needs
+from starcast_service.dependencies import JSON_ONLY, PathId, TheService
+from starcast_service.routers import direct_router, stock_router
 
-router = lean_router("Movies")
+router = direct_router("Movies")
+writes = stock_router("Movies", Access.FULL)
 
 
 @router.get("/movies")
@@ -26,11 +28,11 @@ async def movie(service: TheService, movie_id: PathId) -> MovieDetails:
     return browsing.movie(service.follower.engine, movie_id)
 
 
-@router.put("/movies/{movie_id}", openapi_extra=needs(Access.FULL))
+@writes.put("/movies/{movie_id}", dependencies=[JSON_ONLY])
 async def put_movie(service: TheService, movie_id: PathId, body: MovieEdit) -> MovieDetails:
     """Add, edit or hide a movie. A new one can be recommended at once, by its genres and year."""
     stored = await service.writer.run(movies.put, movie_id, body.model_dump(exclude_unset=True))
-    return browsing.edited(service.follower, stored)
+    return browsing.details_as_stored(service.follower, stored)
 
 
 @router.get("/movies/{movie_id}/similar")

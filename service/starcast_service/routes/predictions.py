@@ -1,7 +1,7 @@
 """Predicted ratings."""
 
 import asyncio
-from typing import Annotated, Any, ClassVar, NotRequired
+from typing import Annotated, Any, NotRequired
 
 import msgspec
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, with_config
@@ -11,17 +11,19 @@ from typing_extensions import TypedDict
 from starcast_core.errors import InputError, causes_of
 from starcast_core.serving.answers import Prediction
 from starcast_core.serving.requests import Pair
-from starcast_service.lean import TheService, lean_router
+from starcast_service.dependencies import TheService
 from starcast_service.replies import encode
+from starcast_service.routers import direct_router
 
 MAX_PAIRS = 100_000
+MAX_BATCH_BODY = 16 * 2**20
 _SLICE = 200
 """Pairs answered between turns of the event loop: about half a millisecond's work."""
 
 _EXAMPLE: dict[str, Any] = {"user_id": "1", "movie_id": "260"}
 _check_pairs = TypeAdapter(list[Pair]).validator.validate_json
 
-router = lean_router("Predictions")
+router = direct_router("Predictions")
 ModelName = Annotated[str | None, Field(description="By default, the run's `serving` model.")]
 
 
@@ -30,7 +32,7 @@ class PredictRequest(Pair):
     model: NotRequired[ModelName]
 
 
-class _Unchecked(msgspec.Struct, forbid_unknown_fields=True):
+class _UncheckedBatch(msgspec.Struct, forbid_unknown_fields=True):
     pairs: list[msgspec.Raw]
     model: str | None = None
 
@@ -39,19 +41,18 @@ class BatchRequest(BaseModel):
     model_config = ConfigDict(
         extra="forbid", json_schema_extra={"examples": [{"pairs": [_EXAMPLE]}]}
     )
-    max_bytes: ClassVar[int] = 16 * 2**20
 
     pairs: list[Pair] = Field(max_length=MAX_PAIRS)
     model: ModelName = None
 
     @staticmethod
-    def from_bytes(body: bytes) -> _Unchecked:
-        """Only find the pairs. Checking them all at once would hold up other requests."""
+    def from_bytes(body: bytes) -> _UncheckedBatch:
+        """Split the body into pairs, still as JSON. Checking all at once would hold others up."""
         too_many = HTTPException(413, f"A batch holds at most {MAX_PAIRS:,} pairs.")
-        if len(body) > 2**20 and body.count(b",") > 10 * MAX_PAIRS:
+        if len(body) > 2**20 and body.count(b",") > 10 * MAX_PAIRS:  # Refuse before any parsing.
             raise too_many
         try:
-            batch = msgspec.json.decode(body, type=_Unchecked)
+            batch = msgspec.json.decode(body, type=_UncheckedBatch)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise InputError(f"The body is not {{pairs, model?}}: {error!s:.200}") from None
         if len(batch.pairs) > MAX_PAIRS:
@@ -76,10 +77,10 @@ async def predict(service: TheService, body: PredictRequest) -> Prediction:
     return answer
 
 
-@router.post("/predict/batch", response_model=Predictions)
+@router.post("/predict/batch", response_model=Predictions, max_body_size=MAX_BATCH_BODY)
 async def predict_batch(service: TheService, body: BatchRequest) -> bytes:
     """Many pairs at once, answered in order, all by one run."""
-    engine, parts = service.follower.engine, []
+    engine, slices = service.follower.engine, []
     unchecked: list[Any] = body.pairs
     model, _ = engine.model(body.model)
     for start in range(0, len(unchecked), _SLICE):
@@ -88,7 +89,7 @@ async def predict_batch(service: TheService, body: BatchRequest) -> bytes:
         except ValidationError as error:
             raise InputError(causes_of(error, "pairs", start)) from None
         answers = engine.predict_pairs(pairs, model)
-        parts.append(msgspec.Raw(encode(answers)[1:-1]))
+        slices.append(msgspec.Raw(encode(answers)[1:-1]))
         service.metrics.add(
             lookups=len(answers),
             predictions=len(answers),
@@ -96,4 +97,4 @@ async def predict_batch(service: TheService, body: BatchRequest) -> bytes:
             unknown_movies=sum([not answer["movie_known"] for answer in answers]),
         )
         await asyncio.sleep(0)
-    return encode({"predictions": parts})
+    return encode({"predictions": slices})

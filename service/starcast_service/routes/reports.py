@@ -7,45 +7,51 @@ from fastapi import Query
 from pydantic import Field
 
 from starcast_core.options import DEFAULT_M
-from starcast_core.ranking import RankingReport
-from starcast_core.reports import RmseReport
-from starcast_core.serving.fields import Checked
-from starcast_core.store import runs
+from starcast_core.ranking.report import RankingReport
+from starcast_core.rating.report import RmseReport
+from starcast_core.runs import registry
+from starcast_core.serving.fields import StrictModel
 from starcast_service import analysis
-from starcast_service.lean import TheService, lean_router
-from starcast_service.state import Service
+from starcast_service.access import Access
+from starcast_service.dependencies import TheService
+from starcast_service.replies import JsonResponse
+from starcast_service.routers import stock_router
+from starcast_service.service import Service
 
-router = lean_router("Reports")
+router = stock_router("Reports", Access.READ)
 
 
-class Which(Checked):
+class RunChoice(StrictModel):
     run: int | None = Field(None, ge=1, description="By default, the run being served.")
 
 
-class Weighting(Checked):
+class Weighting(StrictModel):
     m: float = Field(DEFAULT_M, ge=0, le=1e9, description="The m of weighted ratings by year.")
 
 
 async def _report(service: Service, name: str, run: int | None) -> dict[str, Any]:
-    loaded = service.follower.loaded
-    if run is None or (loaded and run == loaded.engine.number):
-        return service.follower.require().cached.reports[name]
-    return await asyncio.to_thread(runs.report, service.follower.reachable_store(), name, run)
+    """The report of that name: the served run's from memory, or another's from the store."""
+    served = service.follower.served
+    if run is None or (served and run == served.engine.run_id):
+        return service.follower.require_served().cached.reports[name]
+    return await asyncio.to_thread(
+        registry.report_of, service.follower.reachable_store(), name, run
+    )
 
 
 @router.get("/metrics/rmse", response_model=RmseReport)
-async def rmse(service: TheService, query: Annotated[Which, Query()]) -> Any:
+async def rmse(service: TheService, query: Annotated[RunChoice, Query()]) -> JsonResponse:
     """Each rating model's error on held-out ratings, and how it was measured."""
-    return await _report(service, "rmse", query.run)
+    return JsonResponse(await _report(service, "rmse", query.run))
 
 
 @router.get("/metrics/ranking", response_model=RankingReport)
-async def ranking(service: TheService, query: Annotated[Which, Query()]) -> Any:
+async def ranking(service: TheService, query: Annotated[RunChoice, Query()]) -> JsonResponse:
     """The quality of lists, beside two baselines."""
-    return await _report(service, "ranking", query.run)
+    return JsonResponse(await _report(service, "ranking", query.run))
 
 
-@router.get("/analysis")
-async def everything(service: TheService, query: Annotated[Weighting, Query()]) -> dict[str, Any]:
+@router.get("/analysis", response_model=dict[str, Any])
+async def everything(service: TheService, query: Annotated[Weighting, Query()]) -> JsonResponse:
     """All that the dashboard draws: the data, the models, and the kept runs."""
-    return await asyncio.to_thread(analysis.gather, service.follower, query.m)
+    return JsonResponse(await asyncio.to_thread(analysis.gather, service.follower, query.m))

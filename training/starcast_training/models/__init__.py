@@ -1,26 +1,29 @@
-"""The rating models. To add one, write its `Recipe` in a module here and list it below."""
+"""The rating models. To add one, write its `Recipe` in a module here, and list it below."""
 
 from starcast_core.errors import InputError
 from starcast_core.options import TrainOptions
+from starcast_training.dataset.ratings import Ratings
 from starcast_training.models.bayesian import BAYESIAN, BAYESIAN_TIME
-from starcast_training.models.ladder import LADDER
+from starcast_training.models.biases import BIAS_MODELS
 from starcast_training.models.recipe import Recipe
 from starcast_training.models.svd import SVD
 from starcast_training.models.svd_reg import SVD_REG
-from starcast_training.ratings import Ratings
 
-RECIPES = (*LADDER, SVD, SVD_REG, BAYESIAN, BAYESIAN_TIME)
+RECIPES = (*BIAS_MODELS, SVD, SVD_REG, BAYESIAN, BAYESIAN_TIME)
+"""In the order of the reports. Of two that validate equally well, the later is served."""
 
 
 def check_names(options: TrainOptions) -> None:
+    """Raise InputError if the options name a model that does not exist."""
     names = [recipe.name for recipe in RECIPES]
     for name in options.models or ():
         if name not in names:
             raise InputError(f"There is no model {name!r}. Choose from: {', '.join(names)}.")
 
 
-def chosen(options: TrainOptions, ratings: Ratings) -> list[Recipe]:
+def recipes_for(options: TrainOptions, ratings: Ratings) -> list[Recipe]:
+    """The models named in the options, or else the default ones: all, for `best` on dated data."""
     if options.models:
         return [recipe for recipe in RECIPES if recipe.name in options.models]
-    extras = options.preset == "best" and ratings.dated > 0
-    return [recipe for recipe in RECIPES if recipe.everyday or extras]
+    takes_all = options.preset == "best" and ratings.dated > 0
+    return [recipe for recipe in RECIPES if recipe.is_default or takes_all]

@@ -10,41 +10,56 @@ from typing import NamedTuple
 import numpy as np
 
 from starcast_core.arrays import Floats
-from starcast_training.kernels.rows import Solved, solve_rows, table
-from starcast_training.ratings import Ratings
-from starcast_training.shards import Shard
+from starcast_training.compute.kernels.rows import RowPosteriors, solve_rows, table
+from starcast_training.dataset.ratings import Ratings
+from starcast_training.dataset.shards import Shard
 
 BIAS = -2
+"""The column of the bias, in a side's factors."""
+
+INITIAL_DEVIATION = 0.1
+"""Of the random factors that a fit starts from: small beside standardized ratings."""
 
 
-def unit_of(ratings: Ratings) -> float:
+def rating_unit(ratings: Ratings) -> float:
+    """What ratings are standardized by: their deviation, or a hundredth of the scale if more."""
     return max(ratings.deviation, ratings.scale.width / 100)
 
 
-class Problem(NamedTuple):
-    """All that a shard needs to solve its rows. With no `seed`, draws are the means."""
+class RowRegressions(NamedTuple):
+    """The regression of each row of one side on the other side's factors: see `solve_rows`."""
 
     other: Floats
+    """From `as_regressors`. Shape: (columns, width)."""
     centre: float
     unit: float
-    roots: Floats
+    """The targets are `(rating - centre) / unit`."""
+    root_weights: Floats
+    """The square root of the weight of each row's ratings. Shape: (rows,)."""
     penalty: Floats
+    """The prior's precision. Shape: (width,)."""
     priors: Floats
+    """The prior's means. Shape: (rows, width)."""
     seed: Sequence[int] | None
+    """For the draws. With None, they are the means."""
 
 
-def facing(factors: Floats, roots: Floats | None = None) -> Floats:
-    """These factors as the other side's regressors: `root * (factors, 1, bias)`."""
+def as_regressors(factors: Floats, root_weights: Floats | None = None) -> Floats:
+    """One side's factors as the other side's regressors: `root_weight * (factors, 1, bias)`.
+
+    The 1 meets the other side's bias, and the last column is taken off its targets.
+    """
     other = table(*factors.shape)
     other[:] = factors
     other[:, -1], other[:, BIAS] = factors[:, BIAS], 1
-    if roots is not None:
-        other *= roots[:, None]
+    if root_weights is not None:
+        other *= root_weights[:, None]
     return other
 
 
-def solve_shard(shard: Shard, problem: Problem) -> Solved:
-    other, centre, unit, roots, penalty, priors, seed = problem
+def solve_shard(shard: Shard, regressions: RowRegressions) -> RowPosteriors:
+    """Solve the regressions of this shard's rows."""
+    other, centre, unit, root_weights, penalty, priors, seed = regressions
     shape = shard.height, other.shape[1]
     if seed is None:
         noise = np.zeros(shape, np.float32)
@@ -53,11 +68,11 @@ def solve_shard(shard: Shard, problem: Problem) -> Solved:
         noise = random.standard_normal(shape, np.float32)
     values = shard.values - np.float32(centre)
     values *= np.float32(1 / unit)
-    own = roots[shard.span], penalty, priors[shard.span]
+    own = root_weights[shard.span], penalty, priors[shard.span]
     return solve_rows(shard.starts, shard.columns, values, other, *own, noise)
 
 
-def in_ratings(users: Floats, movies: Floats, mean: float, unit: float) -> tuple[Floats, ...]:
-    """The tastes, baseline and loadings of a linear scorer, from both sides' factors."""
-    other = facing(movies) * np.float32(unit)
+def to_linear(users: Floats, movies: Floats, mean: float, unit: float) -> tuple[Floats, ...]:
+    """The three fields of a `Linear` scorer, in the ratings' units, from both sides' factors."""
+    other = as_regressors(movies) * np.float32(unit)
     return users[:, :-1].copy(), other[:, -1].astype(np.float64) + mean, other[:, :-1].copy()

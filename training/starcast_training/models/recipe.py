@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from starcast_core.model import Model
+from starcast_core.arrays import Floats
+from starcast_core.data.scale import Scale
 from starcast_core.options import TrainOptions
-from starcast_core.scale import Scale
-from starcast_core.scorers.base import Scorer
-from starcast_training.ratings import HeldOut, Ratings
+from starcast_core.rating.model import to_scale
+from starcast_core.rating.scorer import Scorer
+from starcast_training.dataset.ratings import HeldOutRatings, Ratings
 
 Params = dict[str, Any]
+"""A model's settings, as JSON values. They appear in the run's report."""
 
 
 @dataclass(frozen=True)
@@ -29,22 +31,30 @@ class Tuned:
 
 @dataclass(frozen=True)
 class Recipe:
-    """`tune` chooses settings on validation data, which may be empty, and `fit` uses them.
-
-    A model that is not `everyday` is trained only by name or under `best`, and is never chosen
-    to serve while another is there.
-    """
+    """How to train one rating model. Users ask for it by `name`, and reports show `label`."""
 
     name: str
     label: str
-    tune: Callable[[Ratings, HeldOut, TrainOptions], Tuned]
+    tune: Callable[[Ratings, HeldOutRatings, TrainOptions], Tuned]
+    """Chooses the settings, given training ratings and validation ones, which may be empty."""
     fit: Callable[[Ratings, Params, TrainOptions], Scorer]
-    everyday: bool = True
+    """Fits with those settings: once to be evaluated, and again on all ratings to be served."""
+    is_default: bool = True
+    """If not, it is trained only by name or under `best`, and served only for want of another."""
 
 
-def rmse(scorer: Scorer, scale: Scale, held_out: HeldOut) -> float:
-    """The error of the ratings that would be served; 0 when nothing is held out."""
+def errors_of(scorer: Scorer, scale: Scale, held_out: HeldOutRatings) -> Floats:
+    """Each held-out rating, less the prediction that would be served. Shape: (ratings,)."""
     users, movies, values, times, _ = held_out
-    model = Model(scorer, scale, np.zeros(3))
-    errors = model.rate(scorer.tastes.take(users, 0), users, movies, times) - values
+    scores = scorer.score(scorer.user_factors.take(users, 0), users, movies, times)
+    return values - to_scale(scores, scale)
+
+
+def root_mean_square(errors: Floats) -> float:
+    """0 if there are none."""
     return float(np.sqrt(errors @ errors / max(len(errors), 1)))
+
+
+def rmse(scorer: Scorer, scale: Scale, held_out: HeldOutRatings) -> float:
+    """The root mean square of `errors_of`."""
+    return root_mean_square(errors_of(scorer, scale, held_out))

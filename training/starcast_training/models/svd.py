@@ -8,14 +8,20 @@ import numpy as np
 
 from starcast_core.arrays import Floats
 from starcast_core.options import TrainOptions
-from starcast_core.scorers.factors import Linear
+from starcast_core.rating.linear import Linear
+from starcast_training.dataset.ratings import HeldOutRatings, Ratings
+from starcast_training.models.linear_algebra import leading_eigenvectors, multiply
 from starcast_training.models.recipe import Params, Recipe, Tuned, rmse
-from starcast_training.ratings import HeldOut, Ratings
-from starcast_training.spectrum import leading, sums
 
 RANKS = range(5, 31)
 _BLOCK = 32
+"""Vectors in a Lanczos block: a little over the highest rank, and a multiple of the kernels'."""
+
+_TOLERANCE = 1e-3
+"""Of an eigenvector's residual, relative to its eigenvalue."""
+
 _STEPS = {"fast": 5, "default": 12, "best": 16}
+"""The most Lanczos steps, by preset. Each is two passes over the ratings."""
 
 
 def _fit(ratings: Ratings, params: Params, options: TrainOptions) -> Linear:
@@ -23,27 +29,30 @@ def _fit(ratings: Ratings, params: Params, options: TrainOptions) -> Linear:
     movies = (ratings.movie_counts > options.min_ratings)[:, None]
 
     def gram(block: Floats) -> Floats:
-        tastes = sums(ratings.users, block * movies, ratings.mean) * users
-        return sums(ratings.movies, tastes, ratings.mean) * movies
+        user_factors = multiply(ratings.users, block * movies, ratings.mean) * users
+        return multiply(ratings.movies, user_factors, ratings.mean) * movies
 
     start = np.random.default_rng(options.seed).standard_normal((len(movies), _BLOCK), np.float32)
-    loadings = leading(gram, start, params["rank"], _STEPS[options.preset], tolerance=1e-3)
-    tastes = sums(ratings.users, loadings, ratings.mean)
+    movie_factors = leading_eigenvectors(
+        gram, start, params["rank"], _STEPS[options.preset], _TOLERANCE
+    )
+    user_factors = multiply(ratings.users, movie_factors, ratings.mean)
     unknown = ((0, 1), (0, 0))
     baseline = np.full(ratings.n_movies + 1, ratings.mean)
-    return Linear(np.pad(tastes, unknown), baseline, np.pad(loadings, unknown))
+    return Linear(np.pad(user_factors, unknown), baseline, np.pad(movie_factors, unknown))
 
 
-def _tune(ratings: Ratings, validation: HeldOut, options: TrainOptions) -> Tuned:
+def _tune(ratings: Ratings, validation: HeldOutRatings, options: TrainOptions) -> Tuned:
+    """Fit once at the highest rank, and choose how many of those factors to keep."""
     whole = _fit(ratings, {"rank": RANKS[-1]}, options)
 
-    def cut(rank: int) -> Linear:
-        return Linear(whole.tastes[:, :rank], whole.baseline, whole.loadings[:, :rank])
+    def truncated(rank: int) -> Linear:
+        return Linear(whole.user_factors[:, :rank], whole.baseline, whole.movie_factors[:, :rank])
 
-    ranks = [rank for rank in RANKS if rank <= max(whole.tastes.shape[1], RANKS[0])]
-    errors = {rank: rmse(cut(rank), ratings.scale, validation) for rank in ranks}
+    ranks = [rank for rank in RANKS if rank <= max(whole.user_factors.shape[1], RANKS[0])]
+    errors = {rank: rmse(truncated(rank), ratings.scale, validation) for rank in ranks}
     best = min(errors, key=errors.__getitem__)
-    return Tuned(cut(best), {"rank": best}, {"rank": list(errors.items())})
+    return Tuned(truncated(best), {"rank": best}, {"rank": list(errors.items())})
 
 
 SVD = Recipe("svd", "Truncated SVD", _tune, _fit)

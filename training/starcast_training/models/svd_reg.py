@@ -4,50 +4,57 @@ In standardized ratings `z`, it minimizes
 
     sum((z - b_u - b_i - p_u . q_i)^2) + lambda * (|P|^2 + |Q|^2) + 5 * (|b_u|^2 + |b_i|^2)
 
-which shrinks the singular values of `P Q'` as softImpute does. A newcomer gets zeros.
+which shrinks the singular values of `P Q'` as softImpute does. An unknown user or movie
+gets zeros.
 """
 
 import numpy as np
 
 from starcast_core.options import TrainOptions
-from starcast_core.scorers.factors import Ridge
+from starcast_core.rating.linear import Ridge
+from starcast_training.dataset.ratings import HeldOutRatings, Ratings
 from starcast_training.models.alternating import (
     BIAS,
-    Problem,
-    facing,
-    in_ratings,
+    INITIAL_DEVIATION,
+    RowRegressions,
+    as_regressors,
+    rating_unit,
     solve_shard,
-    unit_of,
+    to_linear,
 )
 from starcast_training.models.recipe import Params, Recipe, Tuned, rmse
-from starcast_training.ratings import HeldOut, Ratings
 
 RANK = 14
+"""With the bias and a spare column, a row is 16 floats: one block of the kernels."""
+
 BIAS_PENALTY = 5
 LAMBDAS = (1.0, 2.0, 4.0, 7.0, 10.0, 14.0, 20.0, 28.0, 40.0, 56.0, 80.0)
 _SWEEPS = {"fast": 5, "default": 10, "best": 20}
 
 
 def _fit(ratings: Ratings, params: Params, options: TrainOptions) -> Ridge:
-    width, unit = params["rank"] + 2, unit_of(ratings)
+    """Solve for all users, then for all movies, `sweeps` times. `latest` holds the last two."""
+    width, unit = params["rank"] + 2, rating_unit(ratings)
     penalty = np.full(width, params["lambda"], np.float32)
     penalty[BIAS] = BIAS_PENALTY
     random = np.random.default_rng(options.seed)
-    latest = [0.1 * random.standard_normal((ratings.n_movies, width), np.float32)]
+    latest = [INITIAL_DEVIATION * random.standard_normal((ratings.n_movies, width), np.float32)]
     for side in (ratings.users, ratings.movies) * params["sweeps"]:
         size = len(side.counts)
         ones, zeros = np.ones(size, np.float32), np.zeros((size, width), np.float32)
-        problem = Problem(facing(latest[-1]), ratings.mean, unit, ones, penalty, zeros, None)
+        regressions = RowRegressions(
+            as_regressors(latest[-1]), ratings.mean, unit, ones, penalty, zeros, None
+        )
         latest = [
             latest[-1],
-            np.concatenate([part.means for part in side.map(solve_shard, problem)]),
+            np.concatenate([solved.means for solved in side.map(solve_shard, regressions)]),
         ]
     users, movies = (np.pad(factors, ((0, 1), (0, 0))) for factors in latest)
-    tastes, baseline, loadings = in_ratings(users, movies, ratings.mean, unit)
-    return Ridge(tastes, baseline, loadings, penalty[:-1] * unit**2)
+    user_factors, baseline, movie_factors = to_linear(users, movies, ratings.mean, unit)
+    return Ridge(user_factors, baseline, movie_factors, penalty[:-1] * unit**2)
 
 
-def _tune(ratings: Ratings, validation: HeldOut, options: TrainOptions) -> Tuned:
+def _tune(ratings: Ratings, validation: HeldOutRatings, options: TrainOptions) -> Tuned:
     """Walk from the middle of LAMBDAS until both neighbours of the best have been tried."""
     errors: dict[int, float] = {}
     best = len(LAMBDAS) // 2

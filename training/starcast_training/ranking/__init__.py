@@ -1,5 +1,1 @@
-"""Fitting, tuning and evaluating the ranker."""
-
-from starcast_training.ranking.training import train_ranker
-
-__all__ = ["train_ranker"]
+"""Fitting, tuning and evaluating the ranker. `training.train_ranker` does all three."""

@@ -12,139 +12,136 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from starcast_core.arrays import Array, Floats, starts_of
+from starcast_core.arrays import Floats, Ints, starts_of
 from starcast_core.options import Preset
-from starcast_core.ranking import Newcomers, Ranker
+from starcast_core.ranking.content import ContentVectors
 from starcast_core.ranking.links import Links
-from starcast_core.ranking.ranker import Blend, Channel
-from starcast_core.ranking.traits import Traits
-from starcast_core.times import NO_TIME
+from starcast_core.ranking.ranker import Blend, Channel, Ranker
+from starcast_training.dataset.ratings import Ratings
 from starcast_training.ranking import statistics
-from starcast_training.ranking.statistics import Regression, Statistics
-from starcast_training.ratings import Ratings
-from starcast_training.shards import Shard
-from starcast_training.splits import cutoff
+from starcast_training.ranking.popularity import normalized
+from starcast_training.ranking.statistics import NormalEquations, Statistics
 
-LINKS = 200
-TAIL_LINKS = 60
+HEAD_LINKS, TAIL_LINKS = 200, 60
+"""How many links a movie keeps. A list takes time in proportion."""
+
+_HEAD_SIZES = ((3_000_000, 4000), (200_000, 3000), (0, 2000))
+"""From so many ratings on, the head has this many movies. Solving takes the cube of that."""
+
+_PRESETS = {"fast": (0.5, 4e6), "default": (1, 10e6), "best": (1.5, 40e6)}
+"""What each multiplies the head's size by, and about how many ratings its regressions see."""
+
 _SEQUENCE_LAMBDA = 100
 
+_TASTE_DECAY = 20
+"""Over this many later ratings, a rating's weight falls most of the way to `old_ratings`."""
 
-class Settings(NamedTuple):
-    """How one kind of visit mixes its scores. The taste model has the weight 1."""
+_TIE_BREAK = 0.01
+"""This much of the prior is always there, to order the movies that no link reaches."""
+
+_NORM_FLOOR = 0.02
+"""`Channel.norm_floor`, as a share of the squared norm of a typical head movie's links."""
+
+_BLOCK_ROWS = 256
+"""Rows whose strongest links are found at once, which bounds the memory that it takes."""
+
+
+class BlendParams(NamedTuple):
+    """How one kind of visit mixes its scores. They appear under these names in a run's report."""
 
     taste_lambda: float
     old_ratings: float
     """What a long-past rating counts for in the taste model, beside the latest."""
     sequence: float
+    """The sequence model's weight. The taste model's is 1."""
     prior: float
-    """Of what is liked on return visits. A negative weight holds back what is merely popular."""
+    """The weight of what is liked on return visits or, if negative, against what is popular."""
 
 
-def has_order(ratings: Ratings) -> bool:
-    return ratings.dated > ratings.count / 2
+class RankerFactory:
+    """Makes a ranker for any of the `candidates`, and solves each regression only once."""
 
+    def __init__(self, ratings: Ratings, preset: Preset, candidates: list[BlendParams]) -> None:
+        self._ratings = ratings
+        head_size = next(size for least, size in _HEAD_SIZES if ratings.count >= least)
+        multiple, budget = _PRESETS[preset]
+        self._statistics = Statistics(ratings, int(head_size * multiple), int(budget))
+        self._prior = normalized(self._statistics.liked_on_return())
+        self._content = ContentVectors.of(ratings.catalogue, ratings.catalogue)
+        self._cold_rows = np.flatnonzero(ratings.movie_counts == 0)
+        self._cold_content = self._content.of_cold(self._cold_rows)
+        self._links = self._solve(candidates)
 
-class Fit:
-    """Makes rankers of any settings from one set of ratings, and solves each regression once."""
+    def ranker(self, same: BlendParams, new: BlendParams, trending: Floats | None = None) -> Ranker:
+        """The ranker with these blends for the two kinds of visit."""
+        return Ranker(
+            same_visit=self._blend(same),
+            new_visit=self._blend(new),
+            level_bounds=statistics.level_bounds(self._ratings.scale),
+            trending=self._prior if trending is None else trending,
+            inverse_popularity=self._inverse_popularity,
+            content=self._content,
+            cold_rows=self._cold_rows,
+            cold_content=self._cold_content,
+        )
 
-    def __init__(self, ratings: Ratings, preset: Preset) -> None:
-        self.ratings = ratings
-        head = 2000 if ratings.count < 200_000 else 3000 if ratings.count < 3_000_000 else 4000
-        size, budget = {"fast": (0.5, 4e6), "default": (1, 10e6), "best": (1.5, 40e6)}[preset]
-        self._statistics = Statistics(ratings, int(head * size), int(budget))
-        self._links: dict[float | None, Links] = {}
-        self._prior = _unit(self._statistics.liked_on_return())
-        self._traits = Traits.of(ratings.catalogue, ratings.catalogue)
-        self._unrated = np.flatnonzero(ratings.movie_counts == 0)
-        self._newcomers = Newcomers.among(self._traits, self._unrated)
+    def _solve(self, candidates: list[BlendParams]) -> dict[float | None, Links]:
+        """The taste model's links by their lambda, and under None the sequence model's."""
+        stats = self._statistics
+        lambdas: list[float | None] = [*sorted({params.taste_lambda for params in candidates})]
+        equations = dict.fromkeys(lambdas, stats.taste())
+        tail = _strongest_of_sparse(stats.tail(), TAIL_LINKS)
+        if any(params.sequence for params in candidates):
+            equations[None] = stats.sequence()
 
-    def solve(self, lambdas: set[float], sequence: bool) -> None:
-        """The taste model at these lambdas, and the sequence model, side by side."""
-        stats, taste = self._statistics, self._statistics.taste()
-        tail = _strongest(stats.tail(), TAIL_LINKS)
-        problems: list[tuple[float | None, Regression]] = [(key, taste) for key in sorted(lambdas)]
-        if sequence:
-            problems.append((None, stats.sequence()))
-
-        def links(problem: tuple[float | None, Regression]) -> Links:
-            key, regression = problem
-            penalty = key or _SEQUENCE_LAMBDA
-            head = _spread(
-                _ridge(regression, penalty, exact=key is not None), stats.head, tail.shape
-            )
-            shrink = sparse.diags_array(1 / (penalty + 2 * self.ratings.movie_counts), dtype="f")
+        def links(taste_lambda: float | None) -> Links:
+            penalty = taste_lambda or _SEQUENCE_LAMBDA
+            weights = _ridge(equations[taste_lambda], penalty, exact=taste_lambda is not None)
+            head = _strongest_of_head(weights, stats.head, tail.shape)
+            del weights
+            # What the regression would divide a count by, if no two movies were correlated.
+            shrink = sparse.diags_array(1 / (penalty + 2 * self._ratings.movie_counts), dtype="f")
             return Links.of((head + shrink @ tail).tocsr())
 
-        solved = self.ratings.cluster.local.map(links, problems)
-        self._links = dict(zip((key for key, _ in problems), solved, strict=True))
-
-    def ranker(self, same: Settings, new: Settings, trending: Floats | None = None) -> Ranker:
-        return Ranker(
-            same=self._blend(same),
-            new=self._blend(new),
-            steps=statistics.steps_of(self.ratings.scale),
-            trending=self._prior if trending is None else trending,
-            obscurity=self._obscurity,
-            traits=self._traits,
-            unrated_rows=self._unrated,
-            unrated=self._newcomers,
-        )
+        solved = self._ratings.cluster.local.map(links, list(equations))
+        return dict(zip(equations, solved, strict=True))
 
     @cached_property
-    def _obscurity(self) -> Floats:
-        return ((1 + self.ratings.movie_counts) ** -0.25).astype(np.float32)
+    def _inverse_popularity(self) -> Floats:
+        return ((1 + self._ratings.movie_counts) ** -0.25).astype(np.float32)
 
-    def _blend(self, settings: Settings) -> Blend:
+    def _blend(self, params: BlendParams) -> Blend:
         ages = np.arange(statistics.TASTE_REACH, dtype=np.float32)[::-1]
-        recency = settings.old_ratings + (1 - settings.old_ratings) * np.exp(-ages / 20)
-        taste = self._links[settings.taste_lambda]
-        sequence = self._links[None] if settings.sequence else taste
+        recency = params.old_ratings + (1 - params.old_ratings) * np.exp(-ages / _TASTE_DECAY)
         decayed = statistics.SEQUENCE_DECAY ** ages[-statistics.SEQUENCE_REACH :]
-        prior = self._prior if settings.prior >= 0 else _unit(self.ratings.movie_counts)
-        # A trace of the prior is always there, to order the movies that no link reaches.
-        prior = settings.prior * prior + 0.01 * self._prior
+        taste = self._links[params.taste_lambda]
+        sequence = self._links[None] if params.sequence else taste
+        prior = self._prior if params.prior >= 0 else normalized(self._ratings.movie_counts)
         return Blend(
-            prior,
-            self._channel(taste, statistics.TASTE_STARS, recency, 1.0),
-            self._channel(sequence, statistics.SEQUENCE_STARS, decayed, settings.sequence),
+            params.prior * prior + _TIE_BREAK * self._prior,
+            self._channel(taste, statistics.TASTE_LEVEL_WEIGHTS, recency, 1.0),
+            self._channel(sequence, statistics.SEQUENCE_LEVEL_WEIGHTS, decayed, params.sequence),
         )
 
-    def _channel(self, links: Links, stars: Floats, recency: Floats, weight: float) -> Channel:
-        floor = 0.02 * float(np.median(links.energy[self._statistics.head])) + 1e-12
-        return Channel(links, stars, recency, weight, floor)
+    def _channel(self, links: Links, by_level: Floats, by_age: Floats, weight: float) -> Channel:
+        typical = float(np.median(links.squared_norms[self._statistics.head]))
+        return Channel(links, by_level, by_age, weight, _NORM_FLOOR * typical + 1e-12)
 
 
-def trending(ratings: Ratings) -> Floats:
-    """Popular and well liked now: mostly the likes among the latest tenth of the ratings."""
-    since = cutoff(ratings, 0.1) if has_order(ratings) else NO_TIME
-    likes, recent = ratings.sum_users(_count_likes, ratings.scale.liked, since)
-    counts = ratings.movie_counts
-    mean = (ratings.movie_sums + 5 * ratings.mean) / (counts + 5)
-    merit = (mean - ratings.scale.low) / ratings.scale.width
-    return _unit((recent + 0.05 * likes + 0.001 * counts) * merit**2)
+def _ridge(equations: NormalEquations, penalty: float, exact: bool) -> Floats:
+    """The matrix `B` above, with a zero diagonal. Shape: (head, head).
 
-
-def _count_likes(shard: Shard, liked: float, since: int) -> Array:
-    likes = shard.values >= liked
-    lists = shard.columns[likes], shard.columns[likes & (shard.times > since)]
-    return np.array([np.bincount(movies, minlength=shard.width) for movies in lists])
-
-
-def _unit(values: Array) -> Floats:
-    return (values / max(float(np.linalg.norm(values)), 1e-12)).astype(np.float32)
-
-
-def _ridge(regression: Regression, penalty: float, exact: bool) -> Floats:
-    """With `exact`, no movie helps to predict itself. Otherwise its own link is merely dropped."""
-    system = regression.gram.T.copy("F")
-    system[np.diag_indices_from(system)] += penalty + regression.gram.diagonal()
-    root, _ = lapack.spotrf(system, lower=1, overwrite_a=1)
-    lower, _ = lapack.spotri(root, lower=1, overwrite_c=1)
+    With `exact`, each movie is regressed on only the others. Otherwise its link to itself is
+    simply dropped afterwards.
+    """
+    system = equations.gram.T.copy("F")
+    system[np.diag_indices_from(system)] += penalty + equations.gram.diagonal()
+    cholesky, _ = lapack.spotrf(system, lower=1, overwrite_a=1)
+    lower, _ = lapack.spotri(cholesky, lower=1, overwrite_c=1)
     inverse = lower + lower.T
     inverse[np.diag_indices_from(inverse)] /= 2
-    del system, root, lower
-    weights: Floats = inverse @ regression.cross
+    del system, cholesky, lower
+    weights: Floats = inverse @ equations.cross
     if exact:
         inverse *= weights.diagonal() / inverse.diagonal()
         weights -= inverse
@@ -152,16 +149,17 @@ def _ridge(regression: Regression, penalty: float, exact: bool) -> Floats:
     return weights
 
 
-def _spread(weights: Floats, head: Array, shape: tuple[int, int]) -> Any:
-    """The head's strongest links, as a sparse array over all movies."""
-    count = min(LINKS, len(head))
-    blocks = np.array_split(weights, len(head) // 256 + 1)
+def _strongest_of_head(weights: Floats, head: Ints, shape: tuple[int, int]) -> Any:
+    """Each row's HEAD_LINKS weights of the largest magnitude, as a CSR array over all movies."""
+    count = min(HEAD_LINKS, len(head))
+    blocks = np.array_split(weights, len(head) // _BLOCK_ROWS + 1)
     best = np.vstack([np.argpartition(np.abs(block), -count)[:, -count:] for block in blocks])
     cells = np.repeat(head, count), head[best].ravel()
     return sparse.csr_array((np.take_along_axis(weights, best, 1).ravel(), cells), shape=shape)
 
 
-def _strongest(matrix: Any, count: int) -> Any:
+def _strongest_of_sparse(matrix: Any, count: int) -> Any:
+    """The CSR array with only the `count` largest values of each row."""
     lengths, kept = np.diff(matrix.indptr), np.ones(matrix.nnz, np.bool_)
     for start, stop in pairwise(matrix.indptr.tolist()):
         if stop - start > count:

@@ -6,34 +6,38 @@ from typing import NamedTuple
 import numpy as np
 
 from starcast_core.arrays import Floats
-from starcast_core.ranking import top
-from starcast_training.ranking.holdouts import Case
+from starcast_core.ranking.top_n import top_n
+from starcast_training.ranking.history_splits import HeldOutUser
 
-CUT = 10
-_DISCOUNTS = 1 / np.log2(np.arange(CUT) + 2)
+LIST_LENGTH = 10
+_DISCOUNTS = 1 / np.log2(np.arange(LIST_LENGTH) + 2)
 
 
 class Quality(NamedTuple):
-    """NDCG and recall for each case, and the share of the catalogue that was listed."""
+    """NDCG and recall for each user, and the share of the catalogue that was in any list."""
 
     ndcg: Floats
     recall: Floats
     coverage: float
 
 
-def measure(cases: Sequence[Case], score: Callable[[Case], Floats]) -> Quality:
-    """`score` gives a fresh array. A liked movie that the fit never saw counts as a miss."""
-    ndcg, recall = np.zeros((2, len(cases)))
+def measure(users: Sequence[HeldOutUser], score: Callable[[HeldOutUser], Floats]) -> Quality:
+    """Make each user's list, and compare it with the held-out movies that they liked.
+
+    `score(user)` returns a new array of shape (movies,). A liked movie that the fit never saw
+    counts as a miss.
+    """
+    ndcg, recall = np.zeros((2, len(users)))
     listed: set[int] = set()
     size = 1
-    for number, case in enumerate(cases):
-        scores = score(case)
-        scores[case.history.movies] = -np.inf
-        movies, liked = top(scores, CUT).tolist(), set(case.liked.tolist())
+    for number, user in enumerate(users):
+        scores = score(user)
+        scores[user.history.movies] = -np.inf
+        movies, liked = top_n(scores, LIST_LENGTH).tolist(), set(user.liked.tolist())
         hits = [rank for rank, movie in enumerate(movies) if movie in liked]
         if hits:
-            ndcg[number] = _DISCOUNTS[hits].sum() / _DISCOUNTS[: len(case.liked)].sum()
-            recall[number] = len(hits) / len(case.liked)
+            ndcg[number] = _DISCOUNTS[hits].sum() / _DISCOUNTS[: len(user.liked)].sum()
+            recall[number] = len(hits) / len(user.liked)
         listed.update(movies)
         size = len(scores)
     return Quality(ndcg, recall, len(listed) / size)

@@ -1,32 +1,56 @@
-"""Gibbs-sampled factorization with side-informed priors. Nothing in it needs tuning."""
+"""Gibbs-sampled factorization, with priors from side information. Nothing in it needs tuning.
+
+`features` makes the side information, `sampler` draws the factors and `priors` their priors,
+and `posterior` averages the draws into a scorer. `time_effects` adds biases in time.
+"""
 
 from functools import partial
 
 from starcast_core.options import Preset, TrainOptions
-from starcast_core.scorers.bayesian import Bayesian, BayesianTime
+from starcast_core.rating.bayesian import Bayesian, BayesianTime
+from starcast_training.dataset.ratings import HeldOutRatings, Ratings
 from starcast_training.models.bayesian.posterior import Posterior
 from starcast_training.models.bayesian.sampler import Plan, Sampler
 from starcast_training.models.bayesian.time_effects import TimeEffects
 from starcast_training.models.recipe import Params, Recipe, Tuned
-from starcast_training.ratings import HeldOut, Ratings
+
+_WIDTHS = ((3_000_000, 64), (700_000, 48), (20_000, 32), (0, 16))
+"""From so many ratings on, a row has this many floats: the rank, the bias and a spare column."""
+
+_DENSE = 20
+"""Data with fewer ratings than this for each user and movie gets a width of at most 32."""
+
+_MIN_SWEEPS, _MAX_SWEEPS = 50, 300
+
+_TUNING_SHARE, _MIN_TUNING_SWEEPS = 6, 16
+"""The chain for validation has a sixth of the sweeps, but at least this many."""
 
 
 def plan_for(ratings: Ratings, preset: Preset, more: int = 0) -> Plan:
-    """More ratings support a higher rank, and settle in fewer sweeps. `more` are still to come."""
+    """The sampler's settings for data of this size, once `more` ratings have been added to it.
+
+    More ratings support a higher rank, and settle in fewer sweeps. Ranks are two under a multiple
+    of 16, so that a row fills the kernels' blocks. docs/models.md has the resulting table.
+    """
     count, rows = ratings.count + more, ratings.n_users + ratings.n_movies
     if preset == "fast":
         sweeps = 10 if count > 300_000 else 30
         return Plan(rank=14, sweeps=sweeps, burn_in=4, features=16, links=False, thin=2)
-    rich = count >= max(700_000, 20 * rows)
-    width = 16 if count < 20_000 else 32 if not rich else 48 if count < 3_000_000 else 64
-    sweeps = int(max(50, min(300, 110_000 / count**0.5, 10_000_000 / rows, 50 + count / 20)))
-    features = 128 if rich else 64
+    width = next(width for least, width in _WIDTHS if count >= least)
+    if count < _DENSE * rows:
+        width = min(width, 32)
+    features = 128 if width > 32 else 64
+    until_settled = 110_000 / count**0.5
+    affordable = 10_000_000 / rows  # Drawing the priors takes time for each user and movie.
+    worthwhile = _MIN_SWEEPS + count / 20  # A tiny store should train at once.
+    sweeps = int(max(_MIN_SWEEPS, min(_MAX_SWEEPS, until_settled, affordable, worthwhile)))
     if preset == "best":
         return Plan(2 * width - 2, 4 * sweeps, sweeps // 2, features, links=True, thin=2)
     return Plan(width - 2, sweeps, max(10, sweeps // 10), features, links=True, thin=3)
 
 
 def sample(ratings: Ratings, plan: Plan, seed: int, timed: bool) -> Bayesian:
+    """Run the chain, and return its posterior means. With `timed`, that is a `BayesianTime`."""
     sampler = Sampler(ratings, plan, seed)
     posterior = Posterior(sampler)
     effects = TimeEffects(sampler, seed) if timed else None
@@ -45,10 +69,12 @@ def _fit(timed: bool, ratings: Ratings, params: Params, options: TrainOptions) -
     return sample(ratings, Plan(**params), options.seed, timed)
 
 
-def _tune(timed: bool, ratings: Ratings, validation: HeldOut, options: TrainOptions) -> Tuned:
+def _tune(
+    timed: bool, ratings: Ratings, validation: HeldOutRatings, options: TrainOptions
+) -> Tuned:
     """A short chain is enough to compare this model with others, and to calibrate it."""
     plan = plan_for(ratings, options.preset, more=len(validation.values))
-    sweeps = min(plan.sweeps, max(16, plan.sweeps // 6))
+    sweeps = min(plan.sweeps, max(_MIN_TUNING_SWEEPS, plan.sweeps // _TUNING_SHARE))
     short = plan._replace(sweeps=sweeps, burn_in=min(plan.burn_in, sweeps // 3))
     return Tuned(sample(ratings, short, options.seed, timed), plan._asdict())
 
@@ -59,5 +85,5 @@ BAYESIAN_TIME = Recipe(
     "Bayesian factors + time",
     partial(_tune, True),
     partial(_fit, True),
-    everyday=False,
+    is_default=False,
 )

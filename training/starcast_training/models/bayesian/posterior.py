@@ -1,38 +1,39 @@
-"""Averaging the sampler's states into a scorer."""
+"""Averaging the sampler's states into the fields of a scorer."""
 
 from typing import Any
 
 import numpy as np
 
 from starcast_core.arrays import Floats
-from starcast_training.models.alternating import BIAS, in_ratings
-from starcast_training.models.bayesian.sampler import Half, Sampler
+from starcast_training.models.alternating import BIAS, to_linear
+from starcast_training.models.bayesian.sampler import Sampler, SideState
 
 
-class _Totals:
-    """Sums for one side. We add conditional means, not draws: the same expectation, less noise."""
+class _SideSums:
+    """One side's sums over sweeps. We add conditional means, which are less noisy than draws."""
 
-    def __init__(self, half: Half) -> None:
-        self.half = half
+    def __init__(self, state: SideState) -> None:
+        self.state = state
         self.sums: dict[str, Floats] = {}
 
-    def agreement(self) -> Floats:
-        """Of the present factors with those so far, each row counted by its ratings."""
-        weighted = self.half.means[:, :BIAS].T * self.half.counts
-        agreement: Floats = weighted @ self.sums["factors"][:, :BIAS]
-        return agreement
+    def cross_products(self) -> Floats:
+        """Of the present factors with their sums, weighted by rows' counts. Shape: (rank, rank)."""
+        weighted = self.state.means[:, :BIAS].T * self.state.counts
+        products: Floats = weighted @ self.sums["factors"][:, :BIAS]
+        return products
 
-    def add(self, turn: Floats) -> None:
-        half = self.half
-        weights = np.hstack([prior.weights for prior in half.priors])
-        links = np.hstack([prior.links for prior in half.priors])
-        inner = turn[:-1, :-1]
+    def add(self, rotation: Floats) -> None:
+        """Add the present state, rotated. The rotation has the shape (rank + 2, rank + 2)."""
+        state = self.state
+        weights = np.hstack([prior.weights for prior in state.priors])
+        implicit = np.hstack([prior.implicit for prior in state.priors])
+        inner = rotation[:-1, :-1]
         terms = {
-            "factors": half.means @ turn,
-            "noise": 1 / half.tau,
+            "factors": state.means @ rotation,
+            "noise": 1 / state.tau,
             "weights": weights @ inner,
-            "links": links @ inner,
-            "covariance": (inner.T / half.precision[:-1]) @ inner,
+            "implicit": implicit @ inner,
+            "covariance": (inner.T / state.precision[:-1]) @ inner,
         }
         for name, term in terms.items():
             if name in self.sums:
@@ -40,59 +41,65 @@ class _Totals:
             else:
                 self.sums[name] = term
 
-
-class Posterior:
-    def __init__(self, sampler: Sampler) -> None:
-        self.sampler, self.count, self.variance = sampler, 0, 0.0
-        self.sides = _Totals(sampler.users), _Totals(sampler.movies)
-
-    def add(self) -> None:
-        """Factors drift by rotations that change no prediction. Undo that before averaging."""
-        threads = self.sampler.ratings.cluster.local
-        turn = np.eye(self.sampler.plan.rank + 2, dtype=np.float32)
-        if self.count:
-            left, _, right = np.linalg.svd(sum(threads.map(_Totals.agreement, self.sides)))
-            turn[:BIAS, :BIAS] = left @ right
-        list(threads.map(_Totals.add, self.sides, turn))
-        self.variance += 1 / self.sampler.alpha
-        self.count += 1
-
-    def fields(self) -> dict[str, Any]:
-        """Those of a `Bayesian` scorer."""
-        sampler, unit = self.sampler, self.sampler.unit
-        users, movies = (self._averages(side) for side in self.sides)
-        tastes, baseline, loadings = in_ratings(
-            users["factors"], movies["factors"], sampler.ratings.mean, unit
-        )
-        noise = users["noise"] * (self.variance / self.count * unit**2)
-        user_doubt = _doubt(sampler.users, sampler.movies) * unit**2
-        links = users["links"] if sampler.plan.links else np.zeros_like(loadings[:-1])
-        counts = np.append(sampler.movies.counts, 0)
-        return {
-            "tastes": np.column_stack([tastes, noise, user_doubt]).astype(np.float32),
-            "baseline": baseline,
-            "loadings": np.pad(loadings, ((0, 0), (0, 2))),
-            "noise": movies["noise"],
-            "doubt": _doubt(sampler.movies, sampler.users) * unit**2,
-            "imprints": sampler.described.imprints,
-            "typical_count": sampler.described.typical_count,
-            "feature_weights": users["weights"],
-            "links": np.pad(links, ((0, 1), (0, 0))),
-            "prior_precision": np.linalg.inv(users["covariance"].astype(np.float64)),
-            "moments": (loadings.T * (counts / counts.sum())) @ loadings,
-        }
-
-    def _averages(self, side: _Totals) -> dict[str, Floats]:
-        """With a last row for a stranger, who gets the prior."""
-        means = {name: total / np.float32(self.count) for name, total in side.sums.items()}
-        stranger = np.append(side.half.features.values[-1] @ means["weights"], np.float32(0))
-        means["factors"] = np.vstack([means["factors"], stranger])
+    def means(self, count: int) -> dict[str, Floats]:
+        """Over `count` sweeps. Factors and noise get a last row for UNKNOWN, from the prior."""
+        means = {name: total / np.float32(count) for name, total in self.sums.items()}
+        unknown = np.append(self.state.features.values[-1] @ means["weights"], np.float32(0))
+        means["factors"] = np.vstack([means["factors"], unknown])
         means["noise"] = np.append(means["noise"], means["noise"].mean())
         return means
 
 
-def _doubt(own: Half, other: Half) -> Floats:
-    """The variance that not knowing a row's factors adds to a typical rating of that row."""
-    evidence = np.pad(own.evidence, ((0, 1), (0, 0)))
-    doubt: Floats = (1 / (evidence + own.precision))[:, :-1] @ other.moments().diagonal()
-    return doubt
+class Posterior:
+    """The mean of the states that the sampler was in at each call of `add`."""
+
+    def __init__(self, sampler: Sampler) -> None:
+        self.sampler, self.count, self._variance_sum = sampler, 0, 0.0
+        self._sides = _SideSums(sampler.users), _SideSums(sampler.movies)
+
+    def add(self) -> None:
+        """Take in the present state.
+
+        Factors drift by rotations that change no prediction, and would average to nothing. So they
+        are first rotated to match the earlier ones, by orthogonal Procrustes.
+        """
+        threads = self.sampler.ratings.cluster.local
+        rotation = np.eye(self.sampler.plan.rank + 2, dtype=np.float32)
+        if self.count:
+            left, _, right = np.linalg.svd(sum(threads.map(_SideSums.cross_products, self._sides)))
+            rotation[:BIAS, :BIAS] = left @ right
+        list(threads.map(_SideSums.add, self._sides, rotation))
+        self._variance_sum += 1 / self.sampler.alpha
+        self.count += 1
+
+    def fields(self) -> dict[str, Any]:
+        """The fields of a `Bayesian` scorer, in the ratings' own units."""
+        sampler, unit = self.sampler, self.sampler.unit
+        users, movies = (side.means(self.count) for side in self._sides)
+        user_factors, baseline, movie_factors = to_linear(
+            users["factors"], movies["factors"], sampler.ratings.mean, unit
+        )
+        noise = users["noise"] * (self._variance_sum / self.count * unit**2)
+        uncertainty = _uncertainty(sampler.users, sampler.movies) * unit**2
+        implicit = users["implicit"] if sampler.plan.links else np.zeros_like(movie_factors[:-1])
+        counts = np.append(sampler.movies.counts, 0)
+        return {
+            "user_factors": np.column_stack([user_factors, noise, uncertainty]).astype(np.float32),
+            "baseline": baseline,
+            "movie_factors": np.pad(movie_factors, ((0, 0), (0, 2))),
+            "movie_noise": movies["noise"],
+            "movie_uncertainty": _uncertainty(sampler.movies, sampler.users) * unit**2,
+            "movie_embeddings": sampler.information.movie_embeddings,
+            "typical_count": sampler.information.typical_count,
+            "feature_weights": users["weights"],
+            "implicit_factors": np.pad(implicit, ((0, 1), (0, 0))),
+            "prior_precision": np.linalg.inv(users["covariance"].astype(np.float64)),
+            "factor_moments": (movie_factors.T * (counts / counts.sum())) @ movie_factors,
+        }
+
+
+def _uncertainty(own: SideState, other: SideState) -> Floats:
+    """The variance that not knowing a row's factors adds to its ratings. Shape: (rows + 1,)."""
+    gram_diagonals = np.pad(own.gram_diagonals, ((0, 1), (0, 0)))
+    variance: Floats = (1 / (gram_diagonals + own.precision))[:, :-1] @ other.moments().diagonal()
+    return variance

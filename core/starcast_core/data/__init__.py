@@ -1,0 +1,1 @@
+"""What Starcast knows of the world: ids, times, the scale, histories, movies and live changes."""

@@ -1,0 +1,93 @@
+"""What is known about movies besides their ratings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from starcast_core.arrays import Floats, Ints, Mask, starts_of
+from starcast_core.data.ids import Texts, Vocabulary
+
+NO_YEAR = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Movie:
+    """One movie's description. A hidden movie is in no list."""
+
+    movie_id: str
+    title: str | None = None
+    year: int | None = None
+    genres: tuple[str, ...] = ()
+    hidden: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    """Movies by row, as arrays. A missing title is empty, and a missing year NO_YEAR.
+
+    Movie `i` has the genres `genre_codes[genre_starts[i] : genre_starts[i + 1]]`, in their listed
+    order. A code is a position in `genre_names`.
+    """
+
+    vocabulary: Vocabulary
+    titles: Texts
+    years: Ints
+    hidden: Mask
+    genre_names: list[str]
+    genre_codes: Ints
+    genre_starts: Ints
+
+    @classmethod
+    def of(cls, movies: Sequence[Movie]) -> Self:
+        """The catalogue whose rows are these movies, in their order."""
+        names = sorted({genre for movie in movies for genre in movie.genres})
+        code = {name: number for number, name in enumerate(names)}
+        return cls(
+            vocabulary=Vocabulary.of([movie.movie_id for movie in movies]),
+            titles=Texts.of(movie.title or "" for movie in movies),
+            years=np.array([movie.year or NO_YEAR for movie in movies], np.int16),
+            hidden=np.array([movie.hidden for movie in movies], np.bool_),
+            genre_names=names,
+            genre_codes=np.array([code[g] for movie in movies for g in movie.genres], np.int32),
+            genre_starts=starts_of([len(movie.genres) for movie in movies]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.years)
+
+    def __getitem__(self, row: int) -> Movie:
+        codes = self.genre_codes[self.genre_starts.item(row) : self.genre_starts.item(row + 1)]
+        return Movie(
+            self.vocabulary.ids[row],
+            self.titles[row] or None,
+            self.years.item(row) or None,
+            tuple([self.genre_names[code] for code in codes.tolist()]),
+            self.hidden.item(row),
+        )
+
+    def commonest_genres(self, most: int, weights: Floats | Ints | None = None) -> list[str]:
+        """The names of up to `most` genres, starting with the one that most movies have.
+
+        With `weights`, of shape (movies,), each movie counts by its own, and a genre whose movies
+        all weigh nothing is left out.
+        """
+        amounts = None if weights is None else weights[self._movie_of_each_code()]
+        totals = np.bincount(self.genre_codes, amounts)
+        codes = np.argsort(-totals, kind="stable")[: min(most, np.count_nonzero(totals))]
+        return [self.genre_names[code] for code in codes.tolist()]
+
+    def genre_flags(self, names: Sequence[str]) -> Mask:
+        """The multi-hot encoding of genres. Shape: (movies, names + 1).
+
+        There is a column for each of these distinct names, and a last for any other genre.
+        """
+        named = {name: column for column, name in enumerate(names)}
+        columns = np.array([named.get(name, len(names)) for name in self.genre_names], np.intp)
+        flags = np.zeros((len(self), len(names) + 1), np.bool_)
+        flags[self._movie_of_each_code(), columns[self.genre_codes]] = True
+        return flags
+
+    def _movie_of_each_code(self) -> Ints:
+        return np.repeat(np.arange(len(self)), np.diff(self.genre_starts))

@@ -1,0 +1,20 @@
+"""How a stored type says which of its arrays hold data about single users."""
+
+from typing import NamedTuple
+
+from starcast_core.arrays import Array, Ints
+
+
+class UserArray(NamedTuple):
+    """A contiguous array whose part for one user is set to zero when that user is erased.
+
+    User `u` owns `values[u]` or, if there are `starts`, `values[starts[u] : starts[u + 1]]`.
+    """
+
+    values: Array
+    starts: Ints | None = None
+
+    def of_user(self, user: int) -> Array:
+        """A view of the part that the user with this row owns."""
+        start, stop = (user, user + 1) if self.starts is None else self.starts[user : user + 2]
+        return self.values[start:stop]

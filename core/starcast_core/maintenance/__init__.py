@@ -1,0 +1,1 @@
+"""Operations on both the tables and the runs: erasing a user, backing up and restoring."""

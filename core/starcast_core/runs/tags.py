@@ -1,0 +1,41 @@
+"""The types that a run may hold, each under the tag that stored manifests know it by.
+
+A tag outlives its class's name and module, so those may change freely. A field's name is stored
+too: to change one, or a tag, add a format in `upgrades.py`.
+"""
+
+from starcast_core.data.catalogue import Catalogue
+from starcast_core.data.history import Histories
+from starcast_core.data.ids import Texts, Vocabulary
+from starcast_core.data.scale import Scale
+from starcast_core.data.title_index import TitleIndex
+from starcast_core.ranking.content import ContentVectors
+from starcast_core.ranking.links import Links
+from starcast_core.ranking.ranker import Blend, Channel, Ranker
+from starcast_core.rating.bayesian import Bayesian, BayesianTime, TimeEffect
+from starcast_core.rating.linear import Linear, Ridge
+from starcast_core.rating.model import Model
+from starcast_core.runs.run import Run
+
+TYPES: dict[str, type] = {
+    "run": Run,
+    "catalogue": Catalogue,
+    "histories": Histories,
+    "scale": Scale,
+    "texts": Texts,
+    "title_index": TitleIndex,
+    "vocabulary": Vocabulary,
+    "model": Model,
+    "linear": Linear,
+    "ridge": Ridge,
+    "bayesian": Bayesian,
+    "bayesian_time": BayesianTime,
+    "time_effect": TimeEffect,
+    "ranker": Ranker,
+    "blend": Blend,
+    "channel": Channel,
+    "links": Links,
+    "content_vectors": ContentVectors,
+}
+
+TAGS = {kind: tag for tag, kind in TYPES.items()}

@@ -1,0 +1,76 @@
+"""The one step that every list passes through: filter the movies, and take a page of the best."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from starcast_core.arrays import UNKNOWN, Floats, Ints, Mask
+from starcast_core.data.catalogue import NO_YEAR, Catalogue
+from starcast_core.ranking.top_n import top_n
+from starcast_core.serving.fields import CommaSeparated
+from starcast_core.serving.live_catalogue import LiveCatalogue
+from starcast_core.serving.requests import Filter
+
+
+def _has_any_genre(movies: Catalogue, genres: Iterable[str]) -> Mask:
+    wanted = {genre.casefold() for genre in genres}
+    flags = movies.genre_flags([name for name in movies.genre_names if name.casefold() in wanted])
+    return np.asarray(flags[:, :-1].any(axis=1))
+
+
+def _released_from(movies: Catalogue, year: int) -> Mask:
+    return (movies.years > NO_YEAR) & (movies.years >= year)
+
+
+def _released_up_to(movies: Catalogue, year: int) -> Mask:
+    return (movies.years > NO_YEAR) & (movies.years <= year)
+
+
+MOVIE_FILTERS: dict[str, Callable[[Catalogue, Any], Mask]] = {
+    "genre": _has_any_genre,
+    "year_from": _released_from,
+    "year_to": _released_up_to,
+}
+"""For a field of `Filter`: the test that says which movies pass, given the field's value.
+
+A test runs only if its field is neither None nor (), and its result is cached by that value.
+"""
+
+
+def select(
+    catalogue: LiveCatalogue, scores: Floats, request: Filter, rated: Ints | None = None
+) -> Ints:
+    """The rows of the requested page, best first, without hidden movies and the `rated` rows.
+
+    `scores` has a score for each row of the catalogue. Those filtered out are set to -inf.
+    """
+    conditions = [
+        (test, value)
+        for name, test in MOVIE_FILTERS.items()
+        if (value := getattr(request, name)) not in (None, ())
+    ]
+    if conditions:
+        scores += catalogue.score_mask(tuple(conditions))
+    if len(catalogue.hidden_rows):
+        scores[catalogue.hidden_rows] = -np.inf
+    if rated is not None:
+        scores.put(rated, -np.inf)
+    if request.exclude:
+        scores[_rows_of(catalogue, request.exclude)] = -np.inf
+    if request.include is None:
+        return top_n(scores, request.offset + request.n)[request.offset :]
+    rows = np.unique(_rows_of(catalogue, request.include))
+    return rows[top_n(scores[rows], request.offset + request.n)[request.offset :]]
+
+
+def _rows_of(catalogue: LiveCatalogue, ids: Iterable[str]) -> Ints:
+    """The rows of the known ids. CommaSeparated text is split, unless it is one movie's id."""
+    rows: list[int] = []
+    for id_ in ids:
+        row = catalogue.row(id_)
+        if row == UNKNOWN and isinstance(id_, CommaSeparated):
+            rows += map(catalogue.row, id_.split_ids())
+        else:
+            rows.append(row)
+    return np.array([row for row in rows if row != UNKNOWN], np.intp)

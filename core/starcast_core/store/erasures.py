@@ -1,0 +1,41 @@
+"""The dates on which users were erased, by `erasure_key`. They keep old ratings from returning."""
+
+from collections.abc import Iterable, Mapping
+
+import sqlalchemy as sa
+
+from starcast_core.data.changes import erasure_key
+from starcast_core.store import tables
+
+_KEYS_AT_ONCE = 500
+_WITH_KEYS = sa.select(tables.erasures).where(
+    tables.erasures.c.key.in_(sa.bindparam("keys", expanding=True))
+)
+
+
+def all_dates(connection: sa.Connection) -> dict[str, int]:
+    """The date of every erasure, by its key."""
+    return {row.key: row.timestamp for row in connection.execute(sa.select(tables.erasures))}
+
+
+def dates_of(connection: sa.Connection, user_ids: Iterable[str]) -> dict[str, int]:
+    """The date on which each of these users was erased, by their id. Others are left out."""
+    ids = {erasure_key(user_id): user_id for user_id in user_ids}
+    keys = list(ids)
+    return {
+        ids[key]: date
+        for start in range(0, len(keys), _KEYS_AT_ONCE)
+        for key, date in connection.execute(
+            _WITH_KEYS, {"keys": keys[start : start + _KEYS_AT_ONCE]}
+        )
+    }
+
+
+def record(connection: sa.Connection, dates: Mapping[str, int]) -> None:
+    """Set the date of each of these keys."""
+    insert = tables.upsert(connection, tables.erasures)
+    update = {"timestamp": insert.excluded.timestamp}
+    connection.execute(
+        insert.on_conflict_do_update(index_elements=["key"], set_=update),
+        [{"key": key, "timestamp": date} for key, date in dates.items()],
+    )

@@ -1,0 +1,122 @@
+"""A route that calls its endpoint directly, for the hot reads.
+
+FastAPI's handling of a request takes about as long as making a list: docs/benchmarks.md has the
+figures. It still routes and documents these calls, whose endpoints are written in the usual way.
+"""
+
+import inspect
+import typing
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from fastapi import params
+from fastapi.routing import APIRoute
+from pydantic import TypeAdapter
+from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope, Send
+
+from starcast_core.serving.fields import StrictModel
+from starcast_service.access import Access
+from starcast_service.dependencies import CHECKS, PathId, TheCaller, TheService, parse_query
+from starcast_service.replies import send_json
+
+_FREE_OPTIONS = frozenset(
+    {
+        *("methods", "name", "tags", "summary", "description", "deprecated", "operation_id"),
+        *("responses", "response_model", "response_description", "include_in_schema"),
+        *("openapi_extra", "generate_unique_id_function", "max_body_size"),
+    }
+)
+"""Those that only route or document a call, and the limit that `RequestMiddleware` applies."""
+
+_check_path = TypeAdapter(dict[str, PathId]).validator.validate_python
+
+
+class DirectRoute(APIRoute):
+    """Answers 200, to a read key, with what the endpoint returns: JSON bytes, or data to encode.
+
+    The endpoint is async, and takes any of `service: TheService`, `caller: TheCaller`, `PathId`s,
+    `query: Annotated[a StrictModel, Query()]` and `body`. A body is JSON whatever its content type,
+    and its class may parse it by a `from_bytes`. Anything else that FastAPI offers, such as other
+    dependencies, raises TypeError as the route is made.
+    """
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        super().__init__(path, endpoint, **options)
+        hints = typing.get_type_hints(endpoint, include_extras=True)
+        if unsupported := [*_unsupported_options(options), *self._unsupported_arguments(hints)]:
+            raise TypeError(f"A DirectRoute does not support {', '.join(unsupported)}: see {path}.")
+        self._takes = set(hints)
+        self._query = typing.get_args(hints["query"])[0] if "query" in hints else StrictModel
+        self._no_query = self._query()
+        self._list_names = {
+            name
+            for name, field in self._query.model_fields.items()
+            if "tuple" in str(field.annotation)
+        }
+        if kind := hints.get("body"):
+            self._parse = getattr(kind, "from_bytes", TypeAdapter(kind).validator.validate_json)
+        self.app = self._serve
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["caller"].require(Access.READ)
+        arguments = _check_path(scope["path_params"]) if scope["path_params"] else {}
+        takes, query = self._takes, self._no_query
+        if scope["query_string"]:
+            query = self._query.model_validate(parse_query(scope["query_string"], self._list_names))
+        if "query" in takes:
+            arguments["query"] = query
+        if "body" in takes:
+            arguments["body"] = self._parse(await _read_body(receive))
+        if "service" in takes:
+            arguments["service"] = scope["state"]["service"]
+        if "caller" in takes:
+            arguments["caller"] = scope["caller"]
+        await send_json(send, 200, await self.endpoint(**arguments))
+
+    def _unsupported_arguments(self, hints: dict[str, Any]) -> list[str]:
+        expected: dict[str, Any] = dict.fromkeys(self.param_convertors, PathId)
+        expected |= {"service": TheService, "caller": TheCaller}
+        if _is_query_model(hints.get("query")):
+            expected["query"] = hints["query"]
+        if self.body_field and isinstance(hints.get("body"), type):
+            expected["body"] = hints["body"]
+        faults = [
+            f"the argument {name}"
+            for name, parameter in inspect.signature(self.endpoint).parameters.items()
+            if name not in expected
+            or hints.get(name) != expected[name]
+            or parameter.default is not parameter.empty
+        ]
+        faults += [f"leaving out {name}" for name in self.param_convertors if name not in hints]
+        if not inspect.iscoroutinefunction(self.endpoint):
+            faults.append("an endpoint that is not async")
+        return faults
+
+
+def _unsupported_options(options: dict[str, Any]) -> list[str]:
+    """The options that would change how a call is answered, and are not as a router has them."""
+    defaults = {name: p.default for name, p in inspect.signature(APIRoute).parameters.items()}
+    defaults["dependencies"] = CHECKS[Access.READ]  # `_serve` makes those checks itself.
+    return [
+        f"{name}="
+        for name, value in options.items()
+        if name not in _FREE_OPTIONS and value != defaults[name] and (value or defaults[name])
+    ]
+
+
+def _is_query_model(hint: Any) -> bool:
+    kind, *marks = typing.get_args(hint) if typing.get_origin(hint) is Annotated else [None]
+    is_model = isinstance(kind, type) and issubclass(kind, StrictModel)
+    return is_model and [type(mark) for mark in marks] == [params.Query]
+
+
+async def _read_body(receive: Receive) -> bytes:
+    pieces = []
+    while True:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise HTTPException(400, "The client left before it had sent the whole body.")
+        pieces.append(message.get("body", b""))
+        if not message.get("more_body"):
+            return b"".join(pieces)

@@ -1,0 +1,73 @@
+"""A command's flags, made from the pydantic class that declares those options."""
+
+import functools
+import inspect
+import typing
+from collections.abc import Callable, Container
+from typing import Annotated, Any
+
+import typer
+from pydantic import BaseModel
+
+Command = Callable[..., None]
+
+
+def flags_from(
+    model: type[BaseModel],
+    name: str = "options",
+    *,
+    panel: str | None = None,
+    without: Container[str] = (),
+    with_commas: Container[str] = (),
+) -> Callable[[Command], Command]:
+    """Give a command a flag for each field of `model`, and pass it the model as `name`.
+
+    The flag of a tuple is repeated for each value or, if it is `with_commas`, takes them all at
+    once. `panel` is the heading under which `--help` lists the flags.
+    """
+    hints = typing.get_type_hints(model)
+    flags = [
+        _flag(model, field, hints[field], panel, field in with_commas)
+        for field in model.model_fields
+        if field not in without
+    ]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_flags(**arguments: Any) -> None:
+            given = {}
+            for field in (flag.name for flag in flags):
+                if (value := arguments.pop(field)) is not None:
+                    words = field in with_commas and [word.strip() for word in value.split(",")]
+                    given[field] = words or value
+            command(**arguments, **{name: model(**given)})
+
+        own = inspect.signature(command).parameters.values()
+        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in own if p.name != name] + flags
+        vars(with_flags)["__signature__"] = inspect.Signature(parameters)
+        with_flags.__annotations__ = {p.name: p.annotation for p in parameters}
+        return with_flags
+
+    return decorate
+
+
+def _flag(
+    model: type[BaseModel], name: str, kind: Any, panel: str | None, with_commas: bool
+) -> inspect.Parameter:
+    """The parameter from which Typer makes the flag of one field, whose plain type is `kind`."""
+    field = model.model_fields[name]
+    default, spellings = field.default, ["--" + name.replace("_", "-")]
+    if len(name) == 1:
+        spellings.append(f"-{name}")
+    if tuple[str, ...] in (kind, *typing.get_args(kind)):
+        kind, default = str | None if with_commas else list[str] | None, None
+    option = typer.Option(
+        *spellings,
+        help=field.description,
+        metavar="A,B" if with_commas else None,
+        rich_help_panel=panel,
+    )
+    annotation = Annotated[kind, option]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+    )

@@ -1,0 +1,1 @@
+"""Where the work runs: threads or Ray, within the memory there is, in compiled kernels."""

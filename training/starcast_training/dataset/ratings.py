@@ -1,0 +1,240 @@
+"""A set of ratings as every fit sees it: shards on a cluster, and small tables on the driver."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from starcast_core.arrays import UNKNOWN, Array, Floats, Ints, Mask
+from starcast_core.data.catalogue import NO_YEAR, Catalogue, Movie
+from starcast_core.data.scale import Scale
+from starcast_core.data.times import NO_TIME
+from starcast_training.compute.cluster import Cluster, Handle
+from starcast_training.dataset.shards import (
+    Entries,
+    Shard,
+    ShardBounds,
+    build_shard,
+    plan_shards,
+    scatter,
+)
+
+T = TypeVar("T")
+
+
+class HeldOutRatings(NamedTuple):
+    """Ratings that were kept from a fit. Each array has the shape (ratings,).
+
+    `users` and `movies` are that fit's rows, or UNKNOWN. `user_groups` numbers the users so as to
+    tell them apart even where the fit knows none of them.
+    """
+
+    users: Ints
+    movies: Ints
+    values: Floats
+    times: Ints
+    user_groups: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """The rating matrix with users as rows, or with movies. `counts` has each row's entries."""
+
+    cluster: Cluster
+    shards: list[Handle]
+    counts: Ints
+
+    def map(self, function: Callable[..., T], *args: Any) -> Iterator[T]:
+        """`function(shard, *args)` for each shard, in order."""
+        return self.cluster.map(function, self.shards, *args)
+
+
+@dataclass(frozen=True, eq=False)
+class Ratings:
+    """The rating matrix, as shards of users. Only counts and descriptions are on the driver.
+
+    Users are those with a rating; movies are those with a rating or a description. Both are
+    numbered in the order of their ids. `user_keys` and `movie_keys` are hashes of the ids, for
+    choices that must not depend on which other users and movies there are.
+    """
+
+    cluster: Cluster
+    by_user: list[Handle]
+    scale: Scale
+    catalogue: Catalogue
+    user_keys: Array
+    movie_keys: Array
+    user_counts: Ints
+    movie_counts: Ints
+
+    @property
+    def n_users(self) -> int:
+        return len(self.user_counts)
+
+    @property
+    def n_movies(self) -> int:
+        return len(self.movie_counts)
+
+    @cached_property
+    def count(self) -> int:
+        return int(self.user_counts.sum())
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.sum_users(_total)) / self.count
+
+    @cached_property
+    def deviation(self) -> float:
+        """The standard deviation of all ratings."""
+        return float(np.sqrt(self.sum_users(_squares, self.mean) / self.count))
+
+    @cached_property
+    def dated(self) -> int:
+        """How many ratings have a timestamp."""
+        return int(self.sum_users(_dated))
+
+    @property
+    def is_mostly_dated(self) -> bool:
+        """Whether enough ratings have a timestamp for the order of histories to mean anything."""
+        return self.dated > self.count / 2
+
+    @cached_property
+    def movie_sums(self) -> Floats:
+        """The sum of each movie's ratings. Shape: (movies,)."""
+        sums: Floats = self.sum_users(_movie_sums)
+        return sums
+
+    @property
+    def users(self) -> Side:
+        """The matrix with users as rows."""
+        return Side(self.cluster, self.by_user, self.user_counts)
+
+    @cached_property
+    def movies(self) -> Side:
+        """The matrix with movies as rows: a second copy of the ratings, made on first use."""
+        layout = plan_shards(self.movie_counts, self.n_users)
+        shards = self.cluster.shuffle(
+            _scatter_transposed, self.by_user, build_shard, layout, layout
+        )
+        return Side(self.cluster, shards, self.movie_counts)
+
+    def map_users(self, function: Callable[..., T], *args: Any) -> Iterator[T]:
+        """Yield `function(shard, *args)` for each shard of users, in order."""
+        return self.users.map(function, *args)
+
+    def sum_users(self, function: Callable[..., Any], *args: Any) -> Any:
+        """The sum of `function(shard, *args)`, a number or an array, over the shards of users."""
+        return sum(self.map_users(function, *args))
+
+    def split(self, is_held: Callable[..., Mask], *args: Any) -> "Split":
+        """Hold out the entries that `is_held(shard, *args)` marks in each shard of users.
+
+        The rest are numbered and sharded afresh, as if the others had never existed.
+        """
+        out = Entries.join(list(self.map_users(_held_entries, is_held, args)))
+        user_counts = self.user_counts - np.bincount(out.rows, minlength=self.n_users)
+        movie_counts = self.movie_counts - np.bincount(out.columns, minlength=self.n_movies)
+        users = user_counts > 0
+        movies = (movie_counts > 0) | _has_description(self.catalogue)
+        user_rows, movie_rows = _renumber(users), _renumber(movies)
+        layout = plan_shards(user_counts[users], int(movies.sum()))
+        shards = self.cluster.shuffle(
+            _scatter_kept,
+            self.by_user,
+            build_shard,
+            layout,
+            is_held,
+            args,
+            user_rows,
+            movie_rows,
+            layout,
+        )
+        kept = Ratings(
+            self.cluster,
+            shards,
+            self.scale,
+            _take_movies(self.catalogue, movies),
+            self.user_keys[users],
+            self.movie_keys[movies],
+            user_counts[users],
+            movie_counts[movies],
+        )
+        held_out = HeldOutRatings(
+            user_rows[out.rows], movie_rows[out.columns], out.values, out.times, out.rows
+        )
+        return Split(kept, held_out, user_rows, movie_rows)
+
+
+class Split(NamedTuple):
+    """The ratings that a split kept for fitting, and those that it held out.
+
+    `user_rows` and `movie_rows` give the row in `kept` of each row from before, and of UNKNOWN.
+    """
+
+    kept: Ratings
+    held_out: HeldOutRatings
+    user_rows: Ints
+    movie_rows: Ints
+
+    def renumber(self, ratings: HeldOutRatings) -> HeldOutRatings:
+        """The same ratings, with the rows of `kept` in place of those from before the split."""
+        users, movies = self.user_rows[ratings.users], self.movie_rows[ratings.movies]
+        return ratings._replace(users=users, movies=movies)
+
+
+def _total(shard: Shard) -> float:
+    return float(shard.values.sum(dtype=np.float64))
+
+
+def _squares(shard: Shard, mean: float) -> float:
+    return float(np.square(shard.values - np.float32(mean)).sum(dtype=np.float64))
+
+
+def _movie_sums(shard: Shard) -> Array:
+    return np.bincount(shard.columns, shard.values, shard.width)
+
+
+def _dated(shard: Shard) -> int:
+    return int(np.count_nonzero(shard.times != NO_TIME))
+
+
+def _has_description(catalogue: Catalogue) -> Mask:
+    titled = np.diff(catalogue.titles.starts) > 0
+    has_any: Mask = titled | (catalogue.years != NO_YEAR) | (np.diff(catalogue.genre_starts) > 0)
+    return has_any
+
+
+def _take_movies(catalogue: Catalogue, is_kept: Mask) -> Catalogue:
+    if is_kept.all():
+        return catalogue
+    movies: list[Movie] = [catalogue[row] for row in np.flatnonzero(is_kept).tolist()]
+    return Catalogue.of(movies)
+
+
+def _renumber(is_kept: Mask) -> Ints:
+    """Each old row's number among the kept ones, or UNKNOWN. Shape: (rows + 1,)."""
+    return np.append(np.where(is_kept, np.cumsum(is_kept) - 1, UNKNOWN), UNKNOWN).astype(np.int32)
+
+
+def _held_entries(shard: Shard, is_held: Callable[..., Mask], args: tuple[Any, ...]) -> Entries:
+    return shard.entries().take(is_held(shard, *args))
+
+
+def _scatter_kept(
+    shard: Shard,
+    is_held: Callable[..., Mask],
+    args: tuple[Any, ...],
+    user_rows: Ints,
+    movie_rows: Ints,
+    layout: Sequence[ShardBounds],
+) -> list[Entries]:
+    kept = shard.entries().take(~is_held(shard, *args))
+    return scatter(
+        kept._replace(rows=user_rows[kept.rows], columns=movie_rows[kept.columns]), layout
+    )
+
+
+def _scatter_transposed(shard: Shard, layout: Sequence[ShardBounds]) -> list[Entries]:
+    return scatter(Entries(shard.columns, shard.rows(), shard.values, shard.times), layout)

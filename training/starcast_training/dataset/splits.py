@@ -1,0 +1,131 @@
+"""Which ratings are held out. A choice depends on ids and times, never on the order of rows."""
+
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from starcast_core.arrays import UNKNOWN, Array, Ints, Mask
+from starcast_core.data.history import History
+from starcast_core.data.times import EARLIEST, LATEST, NO_TIME
+from starcast_core.errors import InputError
+from starcast_core.options import TrainOptions
+from starcast_training.dataset.loading import Dataset, Partition
+from starcast_training.dataset.ratings import HeldOutRatings, Ratings, Split
+from starcast_training.dataset.shards import Shard
+
+GOLDEN_RATIO = 0x9E3779B97F4A7C15
+"""2**64 over the golden ratio. Multiplying by it mixes a number's bits."""
+
+TEST_SHARE = 0.1
+VALIDATION_SHARE = 0.2
+MAX_VALIDATION = 200_000
+"""More validation ratings than this would sharpen no choice."""
+
+_TIE_BITS = 23
+"""Of a sort key in `chronological`. The other 41 hold any timestamp, counted from NO_TIME."""
+
+_SEARCH_POINTS = 4096
+"""Times that `time_cutoff` tries in one pass over the ratings. Three passes find the second."""
+
+
+def pair_hashes(shard: Shard, user_keys: Array, movie_keys: Array, salt: int) -> Array:
+    """A uniform uint64 for each entry of a shard of users, from its ids' keys and the salt.
+
+    The constants are those of SplitMix64's finalizer. Shape: (entries,).
+    """
+    mixed: Array = np.repeat(user_keys[shard.span] * np.uint64(GOLDEN_RATIO), shard.counts())
+    mixed += movie_keys[shard.columns]
+    mixed += np.uint64((salt + 1) * GOLDEN_RATIO % 2**64)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed
+
+
+def chronological(shard: Shard, user_keys: Array, movie_keys: Array) -> Ints:
+    """The positions of a shard's entries: user by user, oldest first, equal times shuffled."""
+    ties = pair_hashes(shard, user_keys, movie_keys, salt=-1) >> np.uint64(64 - _TIE_BITS)
+    keys = (shard.times - NO_TIME).astype(np.uint64) << np.uint64(_TIE_BITS) ^ ties
+    order = np.empty(len(keys), np.int64)
+    starts = shard.starts.tolist()
+    for start, stop in pairwise(starts):
+        order[start:stop] = start + keys[start:stop].argsort(kind="stable")
+    return order
+
+
+def in_order(shard: Shard, user_keys: Array, movie_keys: Array) -> History:
+    """The shard's movies, ratings and times in `chronological` order."""
+    order = chronological(shard, user_keys, movie_keys)
+    return History(shard.columns[order], shard.values[order], shard.times[order])
+
+
+def split_test(ratings: Ratings, options: TrainOptions) -> Split:
+    """Hold out TEST_SHARE of the ratings: at random, or the latest, as `options.split` says."""
+    return _split_off(ratings, options, TEST_SHARE, salt=2 * options.seed)
+
+
+def look_up(dataset: Dataset, table: pa.Table) -> HeldOutRatings:
+    """A table of SCHEMA as held-out ratings, with the rows that its ids have in the dataset."""
+    user_ids, movie_ids, (groups, columns, values, times) = Partition.of(table)
+    users = pc.index_in(user_ids, pa.array(dataset.user_ids)).fill_null(UNKNOWN).to_numpy()
+    movies = dataset.ratings.catalogue.vocabulary.rows(movie_ids.to_pylist())
+    return HeldOutRatings(users[groups], movies[columns], values, times, groups)
+
+
+def split_given(dataset: Dataset, test: pa.Table) -> Split:
+    """Hold out this table of ratings. Any of its pairs that the dataset has are not kept."""
+    ratings, given = dataset.ratings, look_up(dataset, test)
+    cells = given.users.astype(np.int64) * ratings.n_movies + given.movies
+    known = (given.users != UNKNOWN) & (given.movies != UNKNOWN)
+    split = ratings.split(_is_listed, np.sort(cells[known]))
+    if not split.kept.count:
+        raise InputError("Every stored rating is in the test file, which leaves none to fit on.")
+    return split._replace(held_out=split.renumber(given))
+
+
+def split_validation(ratings: Ratings, options: TrainOptions) -> Split:
+    """Hold out validation ratings from training ones, in the same way as `split_test`."""
+    share = min(VALIDATION_SHARE, MAX_VALIDATION / ratings.count)
+    return _split_off(ratings, options, share, salt=2 * options.seed + 1)
+
+
+def _split_off(ratings: Ratings, options: TrainOptions, share: float, salt: int) -> Split:
+    if options.split == "time":
+        return ratings.split(_is_after, time_cutoff(ratings, share))
+    drawn = ratings.split(_is_drawn, ratings.user_keys, ratings.movie_keys, salt, share)
+    return drawn if drawn.kept.count else ratings.split(_is_after, LATEST)  # Too few to spare any.
+
+
+def time_cutoff(ratings: Ratings, share: float) -> int:
+    """The earliest time after which at most this share of the dated ratings fall."""
+    if not ratings.dated:
+        raise InputError("--split time needs timestamps, and these ratings have none.")
+    low, high = EARLIEST, LATEST
+    while low < high:
+        edges = np.unique(np.linspace(low, high, _SEARCH_POINTS).astype(np.int64))
+        later = ratings.sum_users(_count_later, edges)
+        first = int(np.argmax(later <= share * ratings.dated))
+        low, high = (int(edges[first - 1]) + 1 if first else low), int(edges[first])
+    return low
+
+
+def _count_later(shard: Shard, edges: Ints) -> Ints:
+    return len(shard.times) - np.searchsorted(np.sort(shard.times), edges, side="right")
+
+
+def _is_after(shard: Shard, time: int) -> Mask:
+    return shard.times > time
+
+
+def _is_listed(shard: Shard, cells: Ints) -> Mask:
+    """Whether each entry is among the sorted `cells`, which are `row * width + column`."""
+    own = shard.rows().astype(np.int64) * shard.width + shard.columns
+    listed: Mask = np.append(cells, -1)[cells.searchsorted(own)] == own
+    return listed
+
+
+def _is_drawn(shard: Shard, user_keys: Array, movie_keys: Array, salt: int, share: float) -> Mask:
+    return pair_hashes(shard, user_keys, movie_keys, salt) < np.uint64(share * 2**64)

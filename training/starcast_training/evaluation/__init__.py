@@ -1,0 +1,1 @@
+"""Measuring and choosing rating models, summarizing the data, and checking a new run."""

@@ -1,0 +1,54 @@
+"""Deciding whether a run that has just been saved goes live."""
+
+from contextlib import suppress
+
+from starcast_core.errors import DamagedRunError, HeldBackError
+from starcast_core.options import Activation
+from starcast_core.runs import registry
+from starcast_core.runs.run import Run
+from starcast_core.store import Store
+from starcast_core.store.state import read_state
+from starcast_training.compute.cluster import one_blas_thread
+from starcast_training.evaluation import soundness
+
+
+def decide(store: Store, saved: registry.RunInfo, run: Run, when: Activation) -> None:
+    """Activate the run if `when` allows it. Raises HeldBackError if it fails a check."""
+    if when == "never":
+        return
+    try:
+        registry.verify(store, saved.id)
+    except DamagedRunError as error:
+        reason: str | None = f"It cannot be loaded back. {error}"
+    else:
+        reason = _fault_of(store, saved, run) if when == "checked" else None
+    if reason:
+        registry.hold_back(store, saved, reason)
+        raise HeldBackError(saved.id, reason)
+    registry.activate(store, saved, unless_newer=True)  # Two jobs may have trained at once.
+
+
+def _fault_of(store: Store, saved: registry.RunInfo, run: Run) -> str | None:
+    """Why the run is clearly worse than the one that servers answer from, if it is."""
+    served = _served_run(store)
+    if served is None:
+        return None
+    share = soundness.MAX_RATINGS / max(len(own.histories.movies) for own in (served, run))
+    before, after = (soundness.sample_ratings(own, share) for own in (served, run))
+    with one_blas_thread():
+        fault = soundness.find_fault(before, after, served.scale)
+    return fault and (
+        f"It is clearly worse than the active run: {fault} Mend them, or restore a backup, and "
+        f"train again. To serve it all the same: `starcast runs activate {saved.id}`."
+    )
+
+
+def _served_run(store: Store) -> Run | None:
+    """The run that a server would load now, or None if there is none."""
+    with store.reading() as connection:
+        for info in registry.servable(
+            registry.list_runs(connection), read_state(connection).active_run
+        ):
+            with suppress(DamagedRunError):
+                return registry.load(connection, info)
+    return None

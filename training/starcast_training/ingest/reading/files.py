@@ -1,0 +1,130 @@
+"""Finding the table in a folder or an archive, and unpacking it within limits."""
+
+import gzip
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from starcast_core.errors import InputError
+
+MAX_UNPACKED = 32 * 2**30
+MAX_RATIO = 200
+"""Unpacked to packed size, once past ANY_RATIO bytes. Real tables stay under 30."""
+ANY_RATIO = 64 * 2**20
+
+RATINGS_NAMES = ("u.data", "ratings")
+MOVIES_NAMES = ("u.item", "movies")
+_MAX_NESTING = 2
+
+
+def check_unpacked(name: str, unpacked: int, packed: int, most: int = MAX_UNPACKED) -> None:
+    """Raise InputError if `packed` bytes unpack to more than the limits allow."""
+    if unpacked > min(most, max(ANY_RATIO, MAX_RATIO * packed)):
+        raise InputError(
+            f"{name} unpacks to more than the limit: {most // 2**30} GB, or {MAX_RATIO} times its "
+            "size. If it is a real table, unpack it to CSV yourself."
+        )
+
+
+def is_workbook(path: Path) -> bool:
+    """Whether the file is an xlsx workbook, whatever its name."""
+    if not _starts_with(path, b"PK\x03\x04"):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return "xl/workbook.xml" in archive.namelist()
+
+
+def has_movies(path: Path) -> bool:
+    """Whether this is a folder or a zip with a movies file beside the ratings."""
+    if path.is_dir():
+        return bool(_named(_listing(path), MOVIES_NAMES))
+    if not (path.is_file() and zipfile.is_zipfile(path)):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        members = _members(archive)
+    return len(members) > 1 and bool(_named(members, MOVIES_NAMES))
+
+
+@contextmanager
+def plain_file(path: Path, names: Sequence[str]) -> Iterator[tuple[Path, str]]:
+    """The path of the table itself, unpacked and seekable, and what messages should call it.
+
+    `path` may be a file, a gzip or zip archive, a folder or a pipe. `names` say which of several
+    files to take.
+    """
+    label = str(path)
+    with tempfile.TemporaryDirectory(prefix="starcast-") as scratch:
+        try:
+            if path.is_dir():
+                path /= _pick(label, _listing(path), names)
+                label = str(path)
+            if not path.is_file():  # A pipe, or nothing at all.
+                with path.open("rb") as pipe:
+                    path = _copy(pipe, Path(scratch, "piped"), label, MAX_UNPACKED)
+            size = path.stat().st_size
+            for depth in range(_MAX_NESTING):
+                target = Path(scratch, str(depth))
+                if _starts_with(path, b"\x1f\x8b"):
+                    with gzip.open(path) as packed:
+                        path = _copy(packed, target, label, size)
+                elif _starts_with(path, b"PK\x03\x04") and not is_workbook(path):
+                    with zipfile.ZipFile(path) as archive:
+                        member = _pick(label, _members(archive), names)
+                        check_unpacked(label, archive.getinfo(member).file_size, size)
+                        label = f"{member} in {label}"
+                        with archive.open(member) as inner:
+                            path = _copy(inner, target, label, size)
+        except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+            raise InputError(f"{label} is a truncated or damaged archive: {error}.") from None
+        except (RuntimeError, UnicodeError) as error:  # Encrypted, or packed in an unknown way.
+            raise InputError(f"Cannot unpack {label}: {error}.") from None
+        except OSError as error:
+            raise InputError(f"Cannot read {label}: {error.strerror or error}.") from None
+        yield path, label
+
+
+def _starts_with(path: Path, magic: bytes) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(magic)) == magic
+
+
+def _copy(source: IO[bytes] | gzip.GzipFile, target: Path, label: str, packed: int) -> Path:
+    """Write a stream to `target`, within the limit for what came from `packed` bytes."""
+    with target.open("wb") as file:
+        while data := source.read(1 << 22):
+            file.write(data)
+            check_unpacked(label, file.tell(), packed)
+    return target
+
+
+def _listing(folder: Path) -> list[str]:
+    """A folder's files or, if it only wraps another folder as an unpacked zip does, that one's."""
+    entries = [entry for entry in sorted(folder.iterdir()) if not entry.name.startswith(".")]
+    if len(entries) == 1 and entries[0].is_dir():
+        entries = sorted(entries[0].iterdir())
+    return [entry.relative_to(folder).as_posix() for entry in entries if entry.is_file()]
+
+
+def _members(archive: zipfile.ZipFile) -> list[str]:
+    """The names of an archive's files, less hidden ones."""
+    names = [name for name in archive.namelist() if not name.endswith("/")]
+    return [name for name in names if not PurePosixPath(name).name.startswith(".")]
+
+
+def _named(files: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Those files whose name, up to a dot and in any case, is one of `names`."""
+    beginnings = tuple(f"{name}." for name in names)
+    return [file for file in files if f"{PurePosixPath(file).name.lower()}.".startswith(beginnings)]
+
+
+def _pick(label: str, files: Sequence[str], names: Sequence[str]) -> str:
+    """The one file that has one of `names`, or else the only file. Raises InputError."""
+    found = _named(files, names) or [file for file in files if "readme" not in file.lower()]
+    if len(found) != 1:
+        listing = ", ".join(found[:8]) or "nothing"
+        raise InputError(f"{label} holds {listing}. Give the one file that has the {names[-1]}.")
+    return found[0]

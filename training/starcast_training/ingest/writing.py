@@ -1,0 +1,81 @@
+"""Writing tables as CSV or Parquet."""
+
+import gzip
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from starcast_core.errors import InputError
+from starcast_core.files import replacing
+
+_RISKY = r"'*(?:[=+@\t\r＝＋－＠]|-.*[^\d]|-?\d+\.0+$|\d[.,]\d+E\+\d+$)"
+"""Text that a spreadsheet would run, or that our reader would take for a mangled number.
+
+It is written with an apostrophe before it, as is such text that already has some.
+"""
+
+
+def escape(texts: pa.Array) -> pa.Array:
+    """The texts, with an apostrophe before each that is `_RISKY`."""
+    return pc.replace_substring_regex(texts, f"(?s)^({_RISKY})", r"'\1")
+
+
+def unescape(texts: pa.Array) -> pa.Array:
+    """The inverse of `escape`."""
+    return pc.replace_substring_regex(texts, f"(?s)^'({_RISKY})", r"\1")
+
+
+def write_table(path: Path, tables: Iterable[pa.Table]) -> int:
+    """Write one table or more, all of one schema, to a file. Return the number of rows.
+
+    The path's ending chooses the format: Parquet, gzipped CSV, or else CSV.
+    """
+    if path.suffix.lower() in (".xlsx", ".json", ".jsonl", ".zip"):
+        raise InputError(f"We write .csv, .csv.gz and .parquet files, not {path.suffix}.")
+    pending, count = iter(tables), 0
+    first = next(pending)
+    with replacing(path) as file, _writer(path, file, first.schema) as writer:
+        for table in chain([first], pending):
+            writer.write_table(table)
+            count += len(table)
+    return count
+
+
+@contextmanager
+def _writer(path: Path, file: BinaryIO, schema: pa.Schema) -> Iterator[Any]:
+    """An object whose `write_table` appends a table to the file, in the path's format."""
+    if path.suffix.lower() == ".parquet":
+        from pyarrow import parquet
+
+        with parquet.ParquetWriter(file, schema) as writer:
+            yield writer
+    else:
+        packed = path.suffix.lower() == ".gz"
+        with gzip.GzipFile("", "wb", 4, file, mtime=0) if packed else nullcontext(file) as stream:
+            stream.write(",".join(schema.names).encode() + b"\n")
+            yield _CsvWriter(stream)
+
+
+class _CsvWriter:
+    """Writes rows with their text escaped, and quoted only in tables that need it."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def write_table(self, table: pa.Table) -> None:
+        quoting = "none"
+        for at, column in enumerate(table.columns):
+            if pa.types.is_string(column.type):
+                coded = column.combine_chunks().dictionary_encode()
+                texts = escape(coded.dictionary)
+                if pc.any(pc.match_substring_regex(texts, '[",;\t\r\n]')).as_py():
+                    quoting = "needed"
+                table = table.set_column(at, table.field(at), texts.take(coded.indices))
+        options = csv.WriteOptions(include_header=False, quoting_style=quoting, batch_size=8192)
+        csv.write_csv(table, self._stream, options)
