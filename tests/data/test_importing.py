@@ -5,10 +5,13 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from starcast import Starcast, StarcastError
 from starcast_core.store.movies import read_movies
 from starcast_training.ingest import exporting, importing
+from tests import world
 from tests.world import rows_of, table_of
 
 
@@ -60,6 +63,21 @@ def test_later_imports_follow_the_rule_of_precedence(empty):
         "redated": 1,
         "added": 5,
     }
+
+
+@settings(max_examples=30)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from("xyz"), st.sampled_from([None, 1, 2, 3])), min_size=1, max_size=12
+    )
+)
+def test_rows_of_one_file_win_as_they_would_in_files_of_their_own(arrivals):
+    rows = [("a", movie, rating, date) for rating, (movie, date) in enumerate(arrivals)]
+    with Starcast() as at_once, Starcast() as in_turn:
+        at_once.import_ratings(table_of(rows), scale=(0, len(rows)))
+        for row in rows:
+            in_turn.import_ratings(table_of([row]), scale=(0, len(rows)))
+        assert stored(at_once) == stored(in_turn) != []
 
 
 def test_an_import_is_all_or_nothing(empty, monkeypatch):
@@ -131,8 +149,8 @@ def test_a_service_starts_empty_and_is_fed_over_http(command, db_url, client_of)
     command("import", "--scale", 0, 10, "--db", db_url)
     assert "no ratings yet" in command("bootstrap", "--db", db_url)
     client = client_of(db_url)
-    given = [{"user_id": n % 3, "movie_id": n, "rating": n} for n in range(11)]
-    assert client.post("/ratings", json={"ratings": given}).json()["stored"] == 11
+    posted = [{"user_id": n % 3, "movie_id": n, "rating": n} for n in range(11)]
+    assert client.post("/ratings", json={"ratings": posted}).json()["stored"] == 11
     with Starcast(db_url) as starcast:
         assert starcast.train(models=["movie"], preset="fast").protocol.ratings == 11
 
@@ -146,9 +164,9 @@ def test_an_export_imports_back(starcast, tmp_path, ending):
     starcast.export(*files)
     with Starcast() as copy:
         copy.import_ratings(files[0], movies=files[1])
-        assert stored(copy) == stored(starcast)
+        assert stored(copy) == stored(starcast) and len(stored(copy)) == len(world.ratings())
         with copy.store.reading() as ours, starcast.store.reading() as theirs:
-            assert set(read_movies(ours)) == set(read_movies(theirs))
+            assert set(read_movies(ours)) == set(read_movies(theirs)) > set(world.movies())
 
 
 @pytest.fixture

@@ -78,7 +78,8 @@ def test_a_running_server_follows_a_restore_and_the_erased_stay_erased(path, bac
                 "user_known"
             ]
 
-        rate(server.client, "after")
+        assert is_known("u77") and b"u77" in backup.read_bytes()
+        assert rate(server.client, "after").is_success
         server.client.delete("/users/u77").raise_for_status()
         replaced, erased_again = package.restore(backup, path)
         assert all(rate(server.client, f"later-{n}").is_success for n in range(5))

@@ -11,7 +11,8 @@ import sqlalchemy as sa
 from harness.servers import eventually, serve
 from starcast import Starcast, StarcastError
 from starcast_core.maintenance import erasure
-from starcast_core.runs import chunks
+from starcast_core.runs import cache, chunks
+from starcast_core.serving.follower import Follower
 from starcast_core.store import tables
 from tests import world
 
@@ -43,6 +44,7 @@ def test_the_copy_that_a_killed_trainer_left_goes_with_an_erasure(trained_sqlite
         starcast.store.cache_folder.mkdir()
         (starcast.store.cache_folder / "training-dead.db").write_text("someone")
         starcast.rate("someone", "m0", 5)
+        assert "training-dead.db" in holders(tmp_path, "someone")
         starcast.erase("someone")
     assert holders(tmp_path, "someone") == []
 
@@ -75,6 +77,7 @@ def test_a_cache_whose_folder_cannot_be_written_is_erased_all_the_same(
     client, folder = client_of(trained), starcast.store.cache_folder
     (folder / "lock").unlink(missing_ok=True)
     (folder / "lock").mkdir()  # Unlike a mode, this stops root too.
+    assert is_known(client, "u77") and holders(folder, "u77")
     assert client.delete("/users/u77").is_success
     assert not is_known(client, "u77") and holders(folder, "u77") == []
     starcast.rate("later", "m0", 5)
@@ -93,7 +96,7 @@ def test_a_cache_that_cannot_be_written_hides_the_user_and_says_so(
         assert refused.status_code == 503 and "cannot be written" in refused.text
         assert not is_known(client, "u77") and holders(tmp_path, "u77")
         lists = [client.get(f"/users/{user}/recommendations").json() for user in ("u77", "nobody")]
-        assert lists[0]["items"] == lists[1]["items"]
+        assert lists[0]["items"] == lists[1]["items"] != []
         other.rate("later", "m0", 5)
         eventually(lambda: is_known(client, "later"))
         eventually(lambda: "starcast_in_step 0" in client.get("/metrics").text)
@@ -108,6 +111,7 @@ def test_a_damaged_chunk_takes_down_no_server_with_a_good_cache(
 ):
     clients = [client_of(trained), client_of(trained)]
     before = clients[0].get("/users/u0/recommendations").json()
+    assert before["items"] and holders(starcast.store.cache_folder, "u77")
     with starcast.store.writing() as connection:
         first = (tables.run_parts.c.name == "image") & (tables.run_parts.c.number == 0)
         junk = {"data": b"junk", "checksum": "junk"}[column]
@@ -124,6 +128,30 @@ def test_a_damaged_chunk_takes_down_no_server_with_a_good_cache(
         starcast.activate(1)
     else:
         eventually(lambda: "Train again" in clients[0].get("/health/ready").text)
+
+
+def test_workers_hash_only_the_chunks_that_an_erasure_changed(trained_sqlite, monkeypatch):
+    hashed, checksum = [], cache.xxh3_64_hexdigest
+    monkeypatch.setattr("starcast_core.runs.packing.CHUNK", 1024)
+    monkeypatch.setattr(cache, "xxh3_64_hexdigest", lambda data: hashed.append(1) or checksum(data))
+    with Starcast(trained_sqlite) as starcast:
+        starcast.train(**QUICK, keep=1)
+        one, other = workers = Follower(starcast.store), Follower(starcast.store)
+        for worker in *workers, *workers:
+            worker.refresh()
+        n_chunks, path = len(one.served.cached.info.chunk_numbers), one.served.cached.path
+        hashed.clear()
+        assert one.erase("u77")
+        for worker in *workers, *workers:
+            worker.refresh()
+        assert 0 < len(hashed) < n_chunks / 4 and not other.engine.profile("u77").is_known()
+
+        ending = path.read_bytes()[-500:]
+        path.chmod(0o600)
+        with path.open("r+b") as file:  # Damage that comes with an erasure is still seen.
+            file.seek(-500, 2)
+            file.write(b"\xff" * 500)
+        assert one.erase("u78") and path.read_bytes()[-500:] == ending
 
 
 @pytest.mark.parametrize("active", [False, True])

@@ -80,7 +80,7 @@ def test_workers_agree_after_two_trainers_and_a_stream_of_writes(starcast, train
         with Writers(server.url, pause=0.05) as writers:
             trainers = [subprocess.Popen([*STARCAST, *TRAIN, "--db", trained]) for _ in range(2)]
             assert [trainer.wait() for trainer in trainers] == [0, 0]
-        assert writers.failures == []
+        assert writers.failures == [] and writers.acknowledged
         pairs = [{"user_id": user, "movie_id": "m1"} for user in writers.acknowledged]
         expected = {"predictions": [starcast.predict(**pair) for pair in pairs]}
         assert all(own["user_known"] and own["run"] == 3 for own in expected["predictions"])
@@ -141,6 +141,7 @@ def test_damage_is_reported_and_the_last_good_run_serves(starcast, trained):
     starcast.activate(1)
     with serve(trained) as server:
         before = server.client.get("/users/u0/recommendations").json()
+        assert len(before["items"]) == 10
         (cached,) = starcast.store.cache_folder.glob("*.run")
         whole = cached.read_bytes()
         cached.chmod(0o600)

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from harness.postgres import find_programs
 from starcast import Starcast, StarcastError
+from starcast_core.runs import upgrades
 from starcast_core.store import tables
 from tests.operations.make_fixture import FIXTURES, answers
 
@@ -45,6 +46,12 @@ def test_a_store_of_each_format_opens_and_answers_alike(fixture, tmp_path, reque
         assert starcast.recommend("u2", explain=True) == before
         assert starcast.train(models=["movie"]).run == kept + 1
         assert starcast.predict("u0", "m0")["run"] == kept + 1
+
+
+def test_every_format_has_a_store_on_each_database():
+    formats = range(1, upgrades.FORMAT + 1)
+    names = {f"format-{number}.{ending}" for number in formats for ending in ("db.gz", "pgdump")}
+    assert {path.name for path in OLD_STORES} >= names
 
 
 def test_a_run_of_a_newer_format_is_refused(starcast):

@@ -44,6 +44,7 @@ def test_a_parent_that_ends_leaves_nothing_behind(trained_sqlite, tmp_path, how,
 def test_one_worker_outlasts_a_copy_over_its_cache(trained_sqlite, tmp_path):
     with serve(trained_sqlite) as server:
         before = server.client.get("/users/u0/recommendations").json()
+        assert len(before["items"]) == 10
         (cached,) = tmp_path.glob("*-cache/*.run")
         assert not cached.stat().st_mode & 0o222
         cached.chmod(0o600)  # Root's `cp` would not need this.

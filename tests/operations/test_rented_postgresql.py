@@ -129,6 +129,7 @@ def test_a_frozen_database_is_noticed_and_nothing_hangs():
             client = server.client
             assert all(pool.map(lambda n: rate(client, f"w{n}").is_success, range(8)))
             before = client.get("/users/u0/ratings").json()
+            assert before["ratings"]
             with frozen(database):
                 write = pool.submit(rate, client, "during")
                 assert client.get("/users/u0/ratings").json() == before

@@ -3,10 +3,12 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from starcast import Starcast, StarcastError
 from starcast.cli import app
+from starcast_core.text_table import tabulate
 from starcast_training.ingest.writing import write_table
 from tests import world
 
@@ -38,7 +40,7 @@ def test_from_a_file_to_predictions_and_lists(command, tmp_path, client_of):
     listed = rows(tmp_path / "lists.csv")
     assert list(listed[0]) == ["user_id", "rank", "movie_id", "score", "rating"]
     assert [row["movie_id"] for row in listed[:3]] == [item["movie_id"] for item in items]
-    assert "active" in command("runs", "list")
+    assert "1  active" in command("runs", "list")
 
 
 @pytest.mark.parametrize(
@@ -77,6 +79,10 @@ def test_a_result_replaces_an_earlier_result_but_never_data(trained_sqlite, tmp_
     for words in *writers, *writers, ["export", "-o"], ["export", "-o"]:
         run(*words, out)
     assert out.stat().st_size and out.stat().st_mode & 0o777 == 0o600
+    run(*writers[0], results := tmp_path / "results.csv")
+    for words in ["predict", results, "-o"], ["import", results, "--bad-rows"]:
+        with pytest.raises(StarcastError, match="is the input too"):
+            run(*words, results)
     with pytest.raises(StarcastError, match="a file each"):
         run("export", "-o", out, "--movies", out)
 
@@ -85,6 +91,19 @@ def test_a_result_replaces_an_earlier_result_but_never_data(trained_sqlite, tmp_
 def test_a_misplaced_url_is_not_quoted(command, words):
     refusal = command("train", *words.split(), fails=2)
     assert "unexpected" in refusal and "s3cret" not in refusal
+
+
+def test_lists_take_the_filters_of_the_service(trained_sqlite, tmp_path):
+    flags = "--genre", "none", "--genre", "comedy", "--year-to", "1981", "--db", trained_sqlite
+    app(["recommend", "-o", str(tmp_path / "out.csv"), *flags], standalone_mode=False)
+    assert {row["movie_id"] for row in rows(tmp_path / "out.csv")} == {"m0", "m3"}
+
+
+def test_a_table_keeps_users_text_as_it_is():
+    ids = "[bold]a[/b]", ":smile:", "x" * 200
+    lines = tabulate(["Id", "Count"], [(id_, "7") for id_ in ids]).splitlines()
+    assert [line.split() for line in lines] == [["Id", "Count"], *([id_, "7"] for id_ in ids)]
+    assert {len(line) for line in lines} == {207}
 
 
 def test_help_imports_nothing_heavy():
@@ -99,4 +118,6 @@ def test_values_out_of_a_data_frame_are_accepted():
         starcast.import_ratings(frame.set_index(["user_id", "movie_id"]))
         starcast.train(models=["movie_user"], preset="fast")
         assert starcast.predict(frame.user_id[0], frame.movie_id[0])["user_known"]
-        assert len(starcast.recommend(frame.user_id[0], exclude=frame.movie_id)["items"]) == 0
+        others = frame.movie_id[frame.movie_id != "m0"]
+        (item,) = starcast.recommend(np.int64(9999), exclude=others)["items"]
+        assert item["movie_id"] == "m0"

@@ -1,4 +1,4 @@
-"""The docs name all that there is, and their examples run."""
+"""The docs name all that there is and nothing else, and their examples run."""
 
 import re
 
@@ -7,50 +7,107 @@ import typer
 from harness.servers import ROOT
 from starcast import Starcast
 from starcast.cli import app
+from starcast_core.serving.requests import Filter
+from starcast_service.access import Access
+from starcast_service.dependencies import CHECKS
+from starcast_service.routes import ROUTERS
 from starcast_service.settings import Settings
 from starcast_training.models import RECIPES
 from tests import world
 
-PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")]
 
 
-def missing(names, *pages):
-    text = "".join((ROOT / "docs" / page).read_text("utf-8") for page in pages)
-    return [name for name in names if name not in text]
+def page(name):
+    return (ROOT / "docs" / name).read_text("utf-8")
 
 
-def test_every_route_and_parameter(client):
-    names = []
-    for path, operations in client.get("/openapi.json").json()["paths"].items():
-        for method, operation in operations.items():
-            names.append(f"{method.upper()} {path}")
-            names += [own["name"] for own in operation.get("parameters", ())]
-    assert missing(names, "api.md") == []
+def spans(text):
+    """What is between backticks."""
+    return re.findall(r"(?<!`)`([^`\n]+)`", text)
+
+
+def table(name, heading):
+    """The table whose first column has this heading: each span of that column, and its row."""
+    (lines,) = re.findall(rf"^\| {heading} \|.*\n.*\n((?:\|.*\n)+)", page(name), re.MULTILINE)
+    rows = [[cell.strip() for cell in re.split(r"(?<!\\)\|", line)] for line in lines.splitlines()]
+    return {span: cells for _, first, *cells in rows for span in spans(first)}
+
+
+def flags_in(text):
+    return set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", " ".join(spans(text))))
+
+
+def test_each_route_has_its_parameters_and_its_key(client):
+    documented, paths = table("api.md", "Call"), client.get("/openapi.json").json()["paths"]
+    routes = {
+        f"{min(route.methods)} {route.path}": route
+        for router in ROUTERS
+        for route in router.routes
+        if router.include_in_schema
+    }
+    assert set(documented) == set(routes)
+    keys = {"none": Access.PUBLIC, "read": Access.READ, "full": Access.FULL}
+    for call, (takes, _, key, _) in documented.items():
+        method, path = call.split()
+        parameters = paths[path][method.lower()].get("parameters", ())
+        named = {span for span in spans(takes) if span.isidentifier()}
+        named |= set(Filter.model_fields) if "filters" in takes else set()
+        if method == "GET":
+            assert named == {own["name"] for own in parameters if own["in"] == "query"}, call
+        checks = CHECKS[keys[key.partition(";")[0]]]
+        assert routes[call].dependencies[: len(checks)] == checks, call
+
+
+def test_every_filter_setting_and_model():
+    assert set(table("api.md", "Filter")) == set(Filter.model_fields)
+    assert list(table("models.md", "`model`")) == [recipe.name for recipe in RECIPES]
+    sources = [path for own in ("core", "training") for path in (ROOT / own).rglob("*.py")]
+    read = re.findall(r"STARCAST_[A-Z_]+", "".join(path.read_text("utf-8") for path in sources))
+    settings = {f"STARCAST_{name.upper()}" for name in Settings.model_fields}
+    assert set(table("operations.md", "Variable")) == settings | set(read)
 
 
 def test_every_command_and_flag():
-    def names(command):
-        yield from (max(p.opts, key=len) for p in command.params if p.param_type_name == "option")
-        for name, child in getattr(command, "commands", {}).items():
-            yield from (name, *names(child))
+    def commands(command, name=""):
+        options = [own for own in command.params if own.param_type_name == "option"]
+        yield name.strip(), {max(option.opts, key=len) for option in options}
+        for word, child in getattr(command, "commands", {}).items():
+            yield from commands(child, f"{name} {word}")
 
-    assert missing(set(names(typer.main.get_command(app))), "command.md", "importing.md") == []
-
-
-def test_every_setting_model_and_method():
-    sources = "".join(
-        p.read_text("utf-8") for own in ("core", "training") for p in (ROOT / own).rglob("*.py")
-    )
-    settings = {f"STARCAST_{name.upper()}" for name in Settings.model_fields}
-    assert missing(settings | set(re.findall(r"STARCAST_[A-Z_]+", sources)), "operations.md") == []
-    assert missing([f"`{recipe.name}`" for recipe in RECIPES], "models.md") == []
-    assert missing([name for name in vars(Starcast) if name[0] != "_"], "python.md") == []
+    flags = dict(commands(typer.main.get_command(app)))
+    documented = {re.match(r"[a-z ]+", span)[0].strip() for span in table("command.md", "Command")}
+    assert documented == set(flags) - {"", "runs"}
+    named = flags_in(page("command.md") + page("importing.md"))
+    assert named == {"--help"}.union(*flags.values())
 
 
-def test_links_lead_somewhere():
-    for page in PAGES:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+def test_every_method():
+    documented = {span.partition("(")[0] for span in table("python.md", "Method")}
+    assert documented == {name for name in vars(Starcast) if name[0] != "_"} - {"engine"}
+
+
+def test_the_architecture_names_every_room_and_only_files_that_exist():
+    packages = [ROOT / name / f"starcast_{name}" for name in ("core", "training", "service")]
+    paths = {span for span in spans(page("architecture.md")) if re.fullmatch(r"\S+(/|\.py)", span)}
+    for package in packages[:2]:
+        assert {f"{path.parent.name}/" for path in package.glob("*/__init__.py")} < paths
+    for path in paths:
+        assert any((folder / path).exists() for folder in (ROOT, *packages)), path
+
+
+def test_links_lead_to_a_file_and_a_heading():
+    links = [
+        (own.parent / target if target else own, anchor)
+        for own in PAGES
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", own.read_text("utf-8"))
+    ]
+    assert len(links) > 30
+    for target, anchor in links:
+        assert target.exists(), target
+        if anchor:
+            headings = re.findall("^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in headings]
 
 
 def test_python_examples_run(tmp_path, monkeypatch):
@@ -58,8 +115,8 @@ def test_python_examples_run(tmp_path, monkeypatch):
     world.ratings().to_pandas().to_csv("ratings.csv", index=False)
     examples = [
         code
-        for page in PAGES
-        for code in re.findall("```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+        for own in PAGES
+        for code in re.findall("```python\n(.*?)```", own.read_text("utf-8"), re.DOTALL)
     ]
     assert len(examples) >= 2
     for code in examples:

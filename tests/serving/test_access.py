@@ -26,7 +26,9 @@ def keyed(client_of, trained_sqlite):
 
 
 def test_every_route_with_data_needs_a_key(keyed):
-    for path, operations in keyed.get("/openapi.json").json()["paths"].items():
+    paths = keyed.get("/openapi.json").json()["paths"]
+    assert {"/predict", "/ratings", "/analysis"} < set(paths)
+    for path, operations in paths.items():
         for method in operations:
             for headers in {}, bearer("ful"), bearer(""), {"authorization": "Basic full"}:
                 response = keyed.request(
@@ -34,6 +36,12 @@ def test_every_route_with_data_needs_a_key(keyed):
                 )
                 assert response.status_code == (200 if path.startswith("/health") else 401)
     assert all(keyed.get(path).is_success for path in ("/", "/docs", "/static/style.css"))
+
+
+def test_no_body_is_parsed_without_a_key(keyed):
+    for method, path in ("POST", "/ratings"), ("PUT", "/movies/m0"), ("POST", "/predict/batch"):
+        sent = {"content": "{", "headers": {"content-type": "application/json"}}
+        assert keyed.request(method, path, **sent).status_code == 401
 
 
 def test_a_read_key_only_reads(keyed):

@@ -117,6 +117,14 @@ def test_commas_separate_ids_only_where_there_is_no_list(client, trained_sqlite)
             "finite",
         ),
         ("/ratings", '{"ratings": [{"user_id": 1, "movie_id": 1, "rating": 6}]}', 422, "1 to 5"),
+        ("/ratings", '{"ratings": [', 422, "Invalid JSON"),
+        ("/ratings", "[" * 100_000, 422, "too deep"),
+        ("/ratings", " " * 5_000_000, 413, "4 MB"),
+        ("/ratings?dry_run=1", '{"ratings": []}', 422, "dry_run: Unknown"),
+        ("/predict/batch", " " * 17_000_000, 413, "16 MB"),
+        ("/metrics/rmse?run=1&run=2", None, 422, "twice"),
+        ("/metrics/rmse?rnu=1", None, 422, "rnu: Unknown"),
+        ("/users/%20a/ratings", None, 422, "user_id: An id"),
         ("/recommendations", '{"ratings": [{"movie_id": 1, "rating": 0}]}', 422, "1 to 5"),
         ("/users/u0/recommendations?n=1001", None, 422, "n: "),
         ("/users/u0/recommendations?n=1&n=2", None, 422, "twice"),
@@ -133,6 +141,22 @@ def test_commas_separate_ids_only_where_there_is_no_list(client, trained_sqlite)
 def test_errors_name_their_cause(client, path, body, status, cause):
     response = client.request("POST" if body else "GET", path, content=body, headers=JSON)
     assert response.status_code == status and cause in response.json()["detail"]
+
+
+@pytest.mark.parametrize("path", ["/predict", "/ratings"])
+def test_a_body_of_no_stated_length_is_limited_too(client, path):
+    response = client.post(path, content=(b" " * 2**20 for _ in range(5)), headers=JSON)
+    assert "content-length" not in response.request.headers
+    assert response.status_code == 413 and "4 MB" in response.json()["detail"]
+
+
+def test_static_files_are_compressed_and_revalidated(client_of, trained_sqlite):
+    client = client_of(trained_sqlite, root_path="/recs")
+    for path in "/recs/static/plotly.min.js", "/static/plotly.min.js":
+        first = client.get(path)
+        assert first.num_bytes_downloaded < len(first.content) / 2
+        assert first.headers["x-content-type-options"] == "nosniff"
+        assert client.get(path, headers={"if-none-match": first.headers["etag"]}).status_code == 304
 
 
 def test_a_visitor_stores_nothing(client, trained_sqlite):

@@ -85,6 +85,7 @@ def test_the_one_filter(edited, kind, wanted, n):
 def test_stars_matter(edited, visit):
     def sci_fi(stars):
         items = edited.recommend_for(dict.fromkeys(SCI_FI, stars), visit=visit)["items"]
+        assert len(items) == 10
         return sum("Sci-Fi" in item["genres"] for item in items)
 
     assert sci_fi(5) >= 9 and sci_fi(1) <= 3
@@ -92,7 +93,9 @@ def test_stars_matter(edited, visit):
 
 def test_reasons_are_the_ratings_that_contributed(edited):
     given = {"m0": 5, "m2": 5, "m1": 1}
-    for item in edited.recommend_for(given, explain=True, visit="new", year_to=2010)["items"][:3]:
+    items = edited.recommend_for(given, 3, explain=True, visit="new", year_to=2010)["items"]
+    assert len(items) == 3
+    for item in items:
         because = item["because"]
         assert {reason["movie_id"] for reason in because[:2]} == {"m0", "m2"}
         assert because[0]["contribution"] >= because[1]["contribution"] > 0
@@ -100,7 +103,9 @@ def test_reasons_are_the_ratings_that_contributed(edited):
 
 
 def test_items_carry_their_predicted_rating(edited):
-    for item in edited.recommend("u0", 100)["items"]:
+    items = edited.recommend("u0", 100)["items"]
+    assert "new" in ids(items) and len(items) > 40
+    for item in items:
         assert item["rating"] == pytest.approx(
             edited.predict("u0", item["movie_id"])["rating"], abs=2e-5
         )
@@ -126,7 +131,7 @@ def test_the_visit_follows_the_last_rating(edited):
 def test_all_lists_at_once_are_the_same_lists(edited):
     table = edited.recommend_all(4, offset=1).to_pylist()
     users = list(dict.fromkeys(row["user_id"] for row in table))
-    assert len(users) == world.USERS + 1
+    assert len(users) == world.USERS + 1 and len(table) == 4 * len(users)
     assert table == [
         {
             "user_id": user,
@@ -150,7 +155,10 @@ def test_search(edited, query, found):
 def test_charts_use_the_weighted_rating(edited):
     rows = world.rows_of(world.ratings())
     overall = sum(row[2] for row in rows) / len(rows)
-    for movie in edited.chart(m=20, genre="Comedy"):
+    chart = edited.chart(m=20, genre="Comedy")
+    scores = [movie["score"] for movie in chart]
+    assert len(chart) == 10 and scores == sorted(scores, reverse=True)
+    for movie in chart:
         own = [row[2] for row in rows if row[1] == movie["movie_id"]]
         v, mean = len(own), sum(own) / len(own)
         assert movie["score"] == pytest.approx(
@@ -159,7 +167,8 @@ def test_charts_use_the_weighted_rating(edited):
 
 
 def test_similar_movies(edited):
-    assert all("Sci-Fi" in movie["genres"] for movie in edited.similar("m0"))
-    assert all("Sci-Fi" in m["genres"] and m["year"] > 2010 for m in edited.similar("new", 3))
+    assert ["Sci-Fi" in movie["genres"] for movie in edited.similar("m0")] == [True] * 10
+    like_new = edited.similar("new", 3)
+    assert ["Sci-Fi" in m["genres"] and m["year"] > 2010 for m in like_new] == [True] * 3
     with pytest.raises(StarcastError, match="no movie"):
         edited.similar("nothing")

@@ -14,7 +14,9 @@ SECRET = "erase-me@example.org"
 
 
 def listed(starcast, user):
-    return [item["movie_id"] for item in starcast.recommend(user, 100)["items"]]
+    movies = [item["movie_id"] for item in starcast.recommend(user, 100)["items"]]
+    assert len(movies) >= 40  # So that a movie's absence means something.
+    return movies
 
 
 def test_a_rating_counts_at_once_and_ever_after(starcast, trained):
@@ -68,6 +70,17 @@ def test_a_rating_that_arrives_during_training_is_kept(starcast):
     assert "u3" not in starcast.engine.run.users.ids.tolist()
 
 
+def places_with_the_secret(starcast):
+    """Those of the tables, and of the files by their ending, that hold SECRET."""
+    with starcast.store.reading() as connection:
+        everything = [connection.execute(sa.select(t)).all() for t in tables.metadata.sorted_tables]
+    places = ["tables"] * (SECRET in str([[tuple(row) for row in rows] for rows in everything]))
+    files = [*starcast.store.cache_folder.iterdir()]
+    if starcast.store.is_sqlite:
+        files += [Path(f"{starcast.store.url.database}{end}") for end in ("", "-wal")]
+    return places + [f.suffix for f in files if f.exists() and SECRET.encode() in f.read_bytes()]
+
+
 def test_erasing_leaves_no_trace_and_nothing_brings_it_back(starcast):
     old = world.table_of(
         [(SECRET, f"m{n}", 5, 1_234_567_891) for n in range(8)] + [(SECRET, "m9", 1)]
@@ -78,6 +91,7 @@ def test_erasing_leaves_no_trace_and_nothing_brings_it_back(starcast):
     neighbour = starcast.predict("u0", "m0", world.START)
     starcast.train(**QUICK)
     starcast.rate(SECRET, "m20", 2)
+    assert set(places_with_the_secret(starcast)) >= {"tables", ".run"}
     assert starcast.erase(SECRET) == 10 and starcast.erase(SECRET) == 0
     assert starcast.import_ratings(old).erased == 9
     assert not starcast.rate(SECRET, "m0", 5, 1_234_567_891)
@@ -87,13 +101,7 @@ def test_erasing_leaves_no_trace_and_nothing_brings_it_back(starcast):
         assert listed(starcast, SECRET) == listed(starcast, "stranger")
     assert not any(array.of_user(row).any() for array in starcast.engine.run.user_arrays())
     assert starcast.predict("u0", "m0", world.START) == neighbour
-    with starcast.store.reading() as connection:
-        everything = [connection.execute(sa.select(t)).all() for t in tables.metadata.sorted_tables]
-    assert SECRET not in str([[tuple(row) for row in rows] for rows in everything])
-    files = [*starcast.store.cache_folder.iterdir()]
-    if starcast.store.is_sqlite:
-        files += [Path(f"{starcast.store.url.database}{end}") for end in ("", "-wal")]
-    assert not any(SECRET.encode() in file.read_bytes() for file in files if file.exists())
+    assert places_with_the_secret(starcast) == []
     assert starcast.rate(SECRET, "m0", 4) and starcast.predict(SECRET, "m1")["user_known"]
 
 
@@ -103,6 +111,7 @@ def test_erasing_works_across_chunks(trained_sqlite, monkeypatch):
         starcast.train(preset="fast", models=["bayesian_time"], keep=1)
         run, others = starcast.engine.run, starcast.recommend_all().to_pylist()
         row = run.users.row("u77")
+        assert len(others) == 10 * world.USERS
         assert all(array.of_user(row).any() for array in run.user_arrays())
         starcast.erase("u77")
         assert not any(array.of_user(row).any() for array in run.user_arrays())

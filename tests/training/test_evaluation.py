@@ -44,6 +44,7 @@ def test_held_out_rows_change_no_choice_and_no_evaluated_fit(split, monkeypatch)
         )[1]
         for own in (rows, changed)
     )
+    assert len(fits) == 2 * len(models.RECIPES)
     assert fits[: len(fits) // 2] == fits[len(fits) // 2 :]
     assert one.serving == other.serving and one["svd"].rmse != other["svd"].rmse
     assert [(m.params, m.curves) for m in one.models] == [
@@ -74,7 +75,7 @@ def test_the_table_is_what_http_serves_on_both_databases(tmp_path, postgres, cli
         with Starcast(url) as own:
             own.import_ratings(train, movies=world.movies_table())
             tables.append(own.train(test=world.table_of(test), preset="fast", models=FAST.models))
-    assert figures(tables[0]) == figures(tables[1])
+    assert figures(tables[0]) == figures(tables[1]) and len(tables[0].models) == len(FAST.models)
     client, pairs = (
         client_of(url),
         [{"user_id": u, "movie_id": m, "timestamp": t} for u, m, _, t in test],

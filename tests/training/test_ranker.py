@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+from scipy import sparse
 
 from starcast_core.data.history import History
 from starcast_core.data.times import VISIT_GAP
 from starcast_core.options import TrainOptions
+from starcast_core.ranking.links import Links
 from starcast_core.ranking.top_n import top_n
 from starcast_training.dataset.loading import load_table
 from starcast_training.ranking import fitting, statistics
@@ -56,6 +58,20 @@ def test_ridge_with_a_zero_diagonal_is_a_regression_without_the_movie_itself():
     gram = x[:, 1:].T @ x[:, 1:]
     expected = np.linalg.solve(gram + np.diag(2 + gram.diagonal()), x[:, 1:].T @ y[:, 0])
     assert np.allclose(weights[:, 0], [0, *expected], atol=1e-5)
+
+
+def test_scipys_private_kernels_do_what_its_public_api_does():
+    random = np.random.default_rng(0)
+    matrix = sparse.random_array((60, 60), density=0.05, format="csr", dtype="f", rng=random)
+    links, dense = Links.of(matrix), np.vstack([matrix.toarray(), np.zeros(60)])
+    assert (np.diff(matrix.indptr) == 0).any()
+    for size in 1, 7, 61:
+        sources, amounts = random.permutation(61)[:size] - 1, random.random(size, np.float32)
+        targets, scores = random.permutation(60)[:20], np.ones(60, np.float32)
+        links.add_to(scores, sources, amounts)
+        assert np.allclose(scores, 1 + amounts @ dense[sources])
+        assert np.array_equal(links.between(sources, targets), dense[sources][:, targets])
+    assert scores.max() > 1
 
 
 def test_hold_outs_take_the_ends_of_histories():

@@ -10,6 +10,7 @@ OPTIONS = {"preset": "fast", "models": ["movie_user_genre_reg", "svd", "svd_reg"
 def results(starcast, **more):
     rmse = starcast.train(**OPTIONS, **more)
     table = [row.model_dump(exclude={"fit_seconds"}) for row in rmse.models]
+    assert len(table) == len(OPTIONS["models"]) and len(starcast.recommend_all())
     return table, starcast.ranking().hold_outs, starcast.recommend_all().to_pydict()
 
 
