@@ -13,13 +13,13 @@ from starcast_training.compute.cluster import one_blas_thread
 from starcast_training.dataset.loading import load_table
 from starcast_training.dataset.splits import split_given
 from starcast_training.evaluation.soundness import find_fault
-from starcast_training.models.bayesian import plan_for, sample
+from starcast_training.models.bayesian import plan_for, run_chain
 from starcast_training.models.recipe import rmse
 
 
 def real_error(frame, test, scale):
     kept, held_out, *_ = split_given(load_table(table_of(frame), [], scale), test)
-    return rmse(sample(kept, plan_for(kept, "fast"), seed=0, timed=False), scale, held_out)
+    return rmse(run_chain(kept, plan_for(kept, "fast"), seed=0, timed=False), scale, held_out)
 
 
 def judge(folder, seeds):

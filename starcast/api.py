@@ -112,7 +112,7 @@ class Starcast:
     def set_scale(
         self, low: float, high: float, *, replace_sample: bool = False, dry_run: bool = False
     ) -> None:
-        """Set or widen the scale, so that a store can start empty and be fed by `rate`."""
+        """Set any scale that holds the stored ratings. A new store can then be fed by `rate`."""
         from starcast_training.ingest.importing import set_scale
 
         scale = Scale(float(low), float(high))

@@ -17,7 +17,7 @@ AnyPath = str | os.PathLike[str]
 Source = Any
 """A path, a pandas or Polars frame, an Arrow table or a dict of columns."""
 
-Model = TypeVar("Model", bound=BaseModel)
+AnyModel = TypeVar("AnyModel", bound=BaseModel)
 
 _ID = TypeAdapter[str](Id)
 ACTIVATION = TypeAdapter[Activation](Activation)
@@ -34,7 +34,7 @@ def checked() -> Iterator[None]:
         raise InputError(causes_of(error)) from None
 
 
-def validated(model: type[Model], /, **fields: Any) -> Model:
+def validated(model: type[AnyModel], /, **fields: Any) -> AnyModel:
     """The request or options that have these fields. Raises InputError."""
     with checked():
         return model.model_validate(plain(fields))
@@ -51,7 +51,7 @@ def plain(value: Any) -> Any:
     if type(value) in (str, int, float):
         return value
     if isinstance(value, Mapping):
-        return {key: plain(own) for key, own in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if hasattr(value, "tolist"):
         return value.tolist()
-    return [plain(own) for own in value] if isinstance(value, list | tuple | set) else value
+    return [plain(item) for item in value] if isinstance(value, list | tuple | set) else value

@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks import sets
 from benchmarks.accuracy.peers import Peers
 from starcast_training.compute.cluster import one_blas_thread
-from starcast_training.models.bayesian import plan_for, sample
+from starcast_training.models.bayesian import plan_for, run_chain
 from starcast_training.models.recipe import rmse
 
 SEEDS = 0, 1, 2
@@ -24,7 +24,7 @@ TIMED = "ml-100k", "ml-latest-small"
 def ours(train, test, seed, preset, timed=False, **changes):
     """RMSE and seconds. The time includes sorting a copy of the ratings by movie."""
     started = time.perf_counter()
-    scorer = sample(replace(train), plan_for(train, preset)._replace(**changes), seed, timed)
+    scorer = run_chain(replace(train), plan_for(train, preset)._replace(**changes), seed, timed)
     seconds = time.perf_counter() - started
     return rmse(scorer, train.scale, test), seconds
 

@@ -17,7 +17,7 @@ from starcast_training.dataset.splits import pair_hashes, split_test
 from starcast_training.evaluation import model_selection
 from starcast_training.models import RECIPES
 from starcast_training.models.alternating import RowRegressions, solve_shard
-from starcast_training.models.bayesian import Posterior, Sampler, plan_for, sample
+from starcast_training.models.bayesian import Posterior, Sampler, plan_for, run_chain
 from starcast_training.models.recipe import rmse
 
 
@@ -76,8 +76,8 @@ def mean_factors(folder):
     return f"{served - np.sqrt(np.mean((averaged - test.values) ** 2)):+.4f}"
 
 
-def _beyond_twenty(shard, chosen, user_keys, movie_keys):
-    order = np.lexsort((pair_hashes(shard, user_keys, movie_keys, 0), shard.rows()))
+def _beyond_twenty(shard, chosen, user_hashes, movie_hashes):
+    order = np.lexsort((pair_hashes(shard, user_hashes, movie_hashes, 0), shard.rows()))
     places = order.argsort() - np.repeat(shard.starts[:-1], shard.counts())
     return chosen[shard.rows()] & (places >= 20)
 
@@ -87,7 +87,7 @@ def folding_in(folder):
     ratings = sets.load(folder).ratings
     chosen = (ratings.user_counts >= 30) & (np.arange(ratings.n_users) % 5 == 0)
     retrain, test, rows, _ = ratings.split(
-        _beyond_twenty, chosen, ratings.user_keys, ratings.movie_keys
+        _beyond_twenty, chosen, ratings.user_hashes, ratings.movie_hashes
     )
     new = np.isin(np.arange(retrain.n_users), rows[:-1][chosen])
     before, twenty, _, movie_rows = retrain.split(lambda shard: new[shard.rows()])
@@ -107,7 +107,9 @@ def two_threads(folder):
     def seconds(threads):
         train, _ = sets.split(folder, 0, Threads(threads))
         return min(
-            repeat(lambda: sample(train, plan_for(train, "default"), 0, False), number=1, repeat=2)
+            repeat(
+                lambda: run_chain(train, plan_for(train, "default"), 0, False), number=1, repeat=2
+            )
         )
 
     return f"{seconds(1) / seconds(2):.2f}"

@@ -18,7 +18,7 @@ Rows = Ints | int
 """Row numbers, or a single one."""
 
 UNKNOWN = -1
-"""The row of an id that a fit never saw. Fitted tables end with one extra row for it."""
+"""The row of an id that a fit never saw. Arrays of shape (rows + 1, ...) end with its row."""
 
 
 def starts_of(counts: Array | list[int]) -> Ints:
@@ -26,3 +26,8 @@ def starts_of(counts: Array | list[int]) -> Ints:
     starts = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=starts[1:])
     return starts
+
+
+def with_unknown_row(matrix: Array) -> Array:
+    """The matrix with a last row of zeros, for UNKNOWN."""
+    return np.pad(matrix, ((0, 1), (0, 0)))

@@ -21,7 +21,7 @@ class NotFoundError(StarcastError):
 
 
 class UnavailableError(StarcastError):
-    """The database, the disk or a run cannot be used now. Trying again may work."""
+    """The database, the disk or a run cannot be used now."""
 
 
 class DatabaseError(UnavailableError):

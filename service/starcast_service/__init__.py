@@ -1,1 +1,1 @@
-"""The HTTP service: routes, schemas and the dashboard."""
+"""The HTTP service: its routes, access control, metrics and the dashboard."""

@@ -50,7 +50,7 @@ class RequiresKey(HTTPBearer):
 
 
 async def check_query(request: Request) -> None:
-    """Refuse what FastAPI ignores: a parameter given twice, or any on a route that takes none.
+    """Refuse what FastAPI ignores: two values for a parameter, or any on a route that takes none.
 
     A route that takes some declares them in one `StrictModel`, which refuses all others.
     """
@@ -68,7 +68,7 @@ async def check_content_type(request: Request) -> None:
 
 
 def parse_query(text: bytes, list_names: Container[str] = ()) -> dict[str, Any]:
-    """A query string's values by name. Raises InputError if any but `list_names` has two."""
+    """A query string's values by name. Only `list_names` may have several that differ."""
     try:
         pairs = parse_qsl(text.decode(), True, errors="strict", max_num_fields=MAX_QUERY_FIELDS)
     except ValueError:

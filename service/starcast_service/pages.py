@@ -24,7 +24,7 @@ _POLICY = (
     "default-src 'none'; style-src {styles}'unsafe-inline'; img-src data: blob:; base-uri 'none'; "
     "form-action 'none'; script-src {scripts}"
 )
-"""Plotly and Swagger UI write their digest styles, and draw heat maps through data URLs."""
+"""Plotly and Swagger UI write their own styles, and draw heat maps through data URLs."""
 
 HEADERS = {
     "content-security-policy": _POLICY.format(

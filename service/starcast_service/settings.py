@@ -56,7 +56,7 @@ class Settings(BaseSettings):
         "", pattern=r"^(/[A-Za-z0-9._~-]+)*$", description="The sub-path to serve under, as /recs."
     )
     log_requests: Literal["notable", "all"] = Field(
-        "notable", description="Notable requests are writes, errors and those over a second."
+        "notable", description="Notable requests need a full key, fail or take over a second."
     )
     max_pending_writes: int = Field(1000, ge=1, description="Requests that wait, in each worker.")
     metrics_dir: str | None = Field(None, description="Where workers pool their metrics.")

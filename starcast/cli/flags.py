@@ -56,9 +56,7 @@ def _flag(
 ) -> inspect.Parameter:
     """The parameter from which Typer makes the flag of one field, whose plain type is `kind`."""
     field = model.model_fields[name]
-    default, spellings = field.default, ["--" + name.replace("_", "-")]
-    if len(name) == 1:
-        spellings.append(f"-{name}")
+    default, spellings = field.default, [f"--{name}", f"-{name}"] if len(name) == 1 else []
     if tuple[str, ...] in (kind, *typing.get_args(kind)):
         kind, default = str | None if with_commas else list[str] | None, None
     option = typer.Option(

@@ -48,6 +48,8 @@ def fill(starcast):
 
 if __name__ == "__main__":
     name = FIXTURES / sys.argv[1]
+    if name.with_suffix(".json").exists():
+        sys.exit(f"{name.name} exists. A format's stores are never made again.")
     with Starcast() as starcast:
         expected = fill(starcast)
         starcast.store.purge_deleted_rows()

@@ -5,10 +5,12 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 
 import starcast as package
 from harness.servers import eventually, serve
 from starcast import Starcast, StarcastError
+from starcast_core.store import tables
 from tests.operations.load import PAIR, rate
 from tests.operations.make_fixture import answers
 
@@ -88,6 +90,25 @@ def test_a_running_server_follows_a_restore_and_the_erased_stay_erased(path, bac
     assert b"u77" not in path.read_bytes()
     with Starcast(replaced) as kept:
         assert kept.ratings("after")
+
+
+def test_a_further_table_of_users_is_erased_and_stays_so(path, tmp_path, monkeypatch):
+    wishes = sa.Table("starcast_wishes", sa.MetaData(), sa.Column("user_id", sa.Text))
+    monkeypatch.setattr(tables, "USER_TABLES", [*tables.USER_TABLES, wishes])
+
+    def wishers():
+        with starcast.store.reading() as connection:
+            return connection.scalars(sa.select(wishes)).all()
+
+    with Starcast(path) as starcast:
+        with starcast.store.writing() as connection:
+            wishes.create(connection)
+            connection.execute(sa.insert(wishes), [{"user_id": "no ratings"}, {"user_id": "u0"}])
+        starcast.backup(tmp_path / "backup.db")
+        starcast.erase("no ratings")
+        assert wishers() == ["u0"]
+        assert package.restore(tmp_path / "backup.db", path).erased_again == 1
+        assert wishers() == ["u0"]
 
 
 def test_a_job_under_way_is_not_saved_into_the_restored_store(path, backup):

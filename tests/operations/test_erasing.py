@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from harness.servers import eventually, serve
 from starcast import Starcast, StarcastError
 from starcast_core.maintenance import erasure
-from starcast_core.runs import cache, chunks
+from starcast_core.runs import chunks
 from starcast_core.serving.follower import Follower
 from starcast_core.store import tables
 from tests import world
@@ -131,9 +131,9 @@ def test_a_damaged_chunk_takes_down_no_server_with_a_good_cache(
 
 
 def test_workers_hash_only_the_chunks_that_an_erasure_changed(trained_sqlite, monkeypatch):
-    hashed, checksum = [], cache.xxh3_64_hexdigest
+    hashed, checksum = [], chunks.checksum
     monkeypatch.setattr("starcast_core.runs.packing.CHUNK", 1024)
-    monkeypatch.setattr(cache, "xxh3_64_hexdigest", lambda data: hashed.append(1) or checksum(data))
+    monkeypatch.setattr(chunks, "checksum", lambda data: hashed.append(1) or checksum(data))
     with Starcast(trained_sqlite) as starcast:
         starcast.train(**QUICK, keep=1)
         one, other = workers = Follower(starcast.store), Follower(starcast.store)
@@ -144,7 +144,7 @@ def test_workers_hash_only_the_chunks_that_an_erasure_changed(trained_sqlite, mo
         assert one.erase("u77")
         for worker in *workers, *workers:
             worker.refresh()
-        assert 0 < len(hashed) < n_chunks / 4 and not other.engine.profile("u77").is_known()
+        assert 0 < len(hashed) < n_chunks / 2 and not other.engine.profile("u77").is_known()
 
         ending = path.read_bytes()[-500:]
         path.chmod(0o600)

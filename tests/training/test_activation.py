@@ -78,7 +78,7 @@ def test_shuffled_columns_are_held_back_unless_always(starcast, column):
 
 
 def test_a_large_run_is_judged_on_a_sample_of_its_users(starcast, monkeypatch):
-    monkeypatch.setattr(soundness, "MAX_RATINGS", 2000)
+    monkeypatch.setattr(soundness, "SAMPLE_SIZE", 2000)
     starcast.import_ratings(shuffled("rating"), overwrite=True)
     with pytest.raises(HeldBackError):
         starcast.train(**QUICK)

@@ -11,7 +11,7 @@ from starcast_core.rating.model import Model
 from starcast_training.dataset.loading import load_table
 from starcast_training.dataset.splits import split_test
 from starcast_training.evaluation.metrics import Evaluator, calibrate
-from starcast_training.models.bayesian import plan_for, sample
+from starcast_training.models.bayesian import plan_for, run_chain
 from starcast_training.models.recipe import errors_of, rmse
 from tests import world
 
@@ -36,7 +36,7 @@ def planted(noise, mood=0.0, users=300, movies=100):
 
 
 def fit(ratings, timed=False):
-    return sample(ratings, plan_for(ratings, "default")._replace(sweeps=150), 0, timed)
+    return run_chain(ratings, plan_for(ratings, "default")._replace(sweeps=150), 0, timed)
 
 
 def plain_gibbs(matrix, sweeps=150, rank=5):

@@ -30,14 +30,14 @@ def test_held_out_rows_change_no_choice_and_no_evaluated_fit(split, monkeypatch)
     ids = np.array(dataset.user_ids)[user_rows[:-1] >= 0].tolist()
     pairs = {(ids[u], kept.catalogue[m].movie_id) for u, m in np.argwhere(world.dense(kept) > 0)}
     changed = [(u, m, r if (u, m) in pairs else 6 - r, t) for u, m, r, t in rows]
-    fits, fit = [], model_selection.TunedModel.fit
+    fits, fit = [], model_selection.TunedRecipe.fit
 
     def watched(*arguments):
         model = fit(*arguments)
         fits.append(b"".join(Packed(model).chunks()))
         return model
 
-    monkeypatch.setattr(model_selection.TunedModel, "fit", watched)
+    monkeypatch.setattr(model_selection.TunedRecipe, "fit", watched)
     one, other = (
         model_selection.tune_and_evaluate(
             world.dataset(world.table_of(own)), options, None, quietly

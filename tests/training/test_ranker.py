@@ -54,7 +54,9 @@ def test_the_statistics_are_those_of_the_explicit_regressions():
 
 def test_ridge_with_a_zero_diagonal_is_a_regression_without_the_movie_itself():
     x, y = np.random.default_rng(0).random((2, 40, 6), np.float32)
-    weights = fitting._ridge(statistics.NormalEquations(x.T @ x, x.T @ y), 2, exact=True)
+    weights = fitting._ridge(
+        statistics.NormalEquations(x.T @ x, x.T @ y), 2, constrain_diagonal=True
+    )
     gram = x[:, 1:].T @ x[:, 1:]
     expected = np.linalg.solve(gram + np.diag(2 + gram.diagonal()), x[:, 1:].T @ y[:, 0])
     assert np.allclose(weights[:, 0], [0, *expected], atol=1e-5)

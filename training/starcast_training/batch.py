@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from starcast_core.arrays import starts_of
+from starcast_core.arrays import UNKNOWN, starts_of
 from starcast_core.data.times import NO_TIME
 from starcast_core.progress import Progress, quietly
 from starcast_core.serving.engine import Engine
@@ -54,7 +54,7 @@ def lists(engine: Engine, request: ListRequest, progress: Progress = quietly) ->
         rows = np.concatenate([np.empty(0, int), *(rows for rows, _, _ in ranked)])
         model = engine.run.models[name]
         factors = np.array(
-            [*(profile.factors(name) for profile in profiles), model.scorer.user_factors[-1]]
+            [*(profile.factors(name) for profile in profiles), model.scorer.user_factors[UNKNOWN]]
         )
         users = np.array([profile.row for profile in profiles], int)
         yield pa.table(

@@ -81,13 +81,13 @@ def fit_run(
 ) -> tuple[Run, dict[str, bytes]]:
     """Tune and evaluate everything, and refit it on all ratings. Return the run and its reports."""
     ratings = dataset.ratings
-    tuned_models, rmse = model_selection.tune_and_evaluate(dataset, options, test, progress)
+    tuned_recipes, rmse = model_selection.tune_and_evaluate(dataset, options, test, progress)
     ranker, ranking = train_ranker(ratings, options, progress)
     if not model_selection.is_finite(ranker):
         raise StarcastError("The fit of the ranker is not finite. No run was saved.")
     models = {}
-    for done, tuned in enumerate(tuned_models):
-        progress("Refitting on all ratings", done, len(tuned_models))
+    for done, tuned in enumerate(tuned_recipes):
+        progress("Refitting on all ratings", done, len(tuned_recipes))
         models[tuned.recipe.name] = tuned.fit(ratings, options)
     progress("Summarizing the data")
     run = Run(
@@ -117,7 +117,7 @@ def _gather_histories(ratings: Ratings) -> Histories:
         tempfile.TemporaryFile() as times,
     ):
         files = movies, values, times
-        for columns in ratings.map_users(in_order, ratings.user_keys, ratings.movie_keys):
+        for columns in ratings.map_users(in_order, ratings.user_hashes, ratings.movie_hashes):
             for file, column in zip(files, columns, strict=True):
                 file.write(column.data)
         mapped = [np.memmap(f, column.dtype, "r") for f, column in zip(files, columns, strict=True)]

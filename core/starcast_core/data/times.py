@@ -17,7 +17,7 @@ NO_TIME = -(2**40)
 DAY = 86_400
 
 VISIT_GAP = 6 * 3600
-"""A break longer than this ends a user's visit."""
+"""A break longer than this ends a user's *visit*, which the literature calls a session."""
 
 Visit = Literal["same", "new"]
 """Whether a list is for the visit in which the user last rated something, or a later one."""

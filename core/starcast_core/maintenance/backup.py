@@ -151,9 +151,7 @@ def _carry_over(restored: Store, carried: _CarriedOver) -> int:
     with restored.reading() as connection:
         known = erasures.all_dates(connection)
         later = {key: date for key, date in carried.erasures.items() if date > known.get(key, 0)}
-        # An undone rating keeps its row, so the ratings name every user of the log and the runs.
-        everyone = sa.select(tables.ratings.c.user_id).distinct()
-        users = erased_among(connection.scalars(everyone), later) if later else []
+        users = erased_among(_all_user_ids(connection), later) if later else []
     for user_id in users:
         erasure.erase(restored, user_id)
     with restored.writing() as connection:
@@ -162,6 +160,12 @@ def _carry_over(restored: Store, carried: _CarriedOver) -> int:
         _renumber(connection, carried.sequence + 1)
     restored.purge_deleted_rows()
     return len(users)
+
+
+def _all_user_ids(connection: sa.Connection) -> set[str]:
+    """Those of the tables. An undone rating keeps its row, so they include all of the runs'."""
+    queries = (sa.select(table.c.user_id).distinct() for table in tables.USER_TABLES)
+    return {id_ for query in queries for id_ in connection.scalars(query) if id_ is not None}
 
 
 def _renumber(connection: sa.Connection, offset: int) -> None:

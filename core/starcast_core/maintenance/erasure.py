@@ -26,7 +26,7 @@ class Erasure(NamedTuple):
 
 
 def erase(store: Store, user_id: str) -> Erasure:
-    """Delete a user's ratings and log entries, and blank them in every kept run.
+    """Delete a user's rows from every table, and blank them in every kept run.
 
     Only a dated hash of the id is left, by which posts and imports keep their old ratings out.
     """
@@ -67,9 +67,9 @@ def clear_remnants(store: Store) -> None:
         newest = max((info.sequence for info in registry.list_runs(connection)), default=0)
         if not log.erasures_after(connection, newest):
             return
-    for table in tables.ratings.name, tables.changes.name:
+    for table in tables.USER_TABLES:
         with store.writing(exclusive=True) as connection:
-            sqlite.rewrite_table(connection, table)
+            sqlite.rewrite_table(connection, table.name)
     store.purge_deleted_rows()
 
 
@@ -97,7 +97,9 @@ def _delete_rows(connection: sa.Connection, user_id: str) -> int:
     ratings, moment = tables.ratings.c, now()
     delete = sa.delete(tables.ratings).where(ratings.user_id == user_id)
     gone = connection.execute(delete.returning(ratings.rating, ratings.timestamp)).all()
-    connection.execute(sa.delete(tables.changes).where(tables.changes.c.user_id == user_id))
+    for table in tables.USER_TABLES:
+        if table is not tables.ratings:
+            connection.execute(sa.delete(table).where(table.c.user_id == user_id))
     ahead = [date for _, date in gone if date is not None and date > moment]
     keys = [erasure_key(user_id), *(erasure_key(user_id, date) for date in ahead)]
     erasures.record(connection, dict.fromkeys(keys, moment))

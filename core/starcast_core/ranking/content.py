@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from starcast_core.arrays import Floats, Ints, Mask
+from starcast_core.arrays import Floats, Ints, Mask, with_unknown_row
 from starcast_core.data.catalogue import NO_YEAR, Catalogue
 
 _MAX_GENRES = 64
@@ -42,7 +42,7 @@ class ContentVectors:
     def of(cls, movies: Catalogue, reference: Catalogue) -> Self:
         """The vectors of `movies` and then UNKNOWN's, in the genres and eras of `reference`."""
         flags = movies.genre_flags(reference.commonest_genres(_MAX_GENRES))[:, :-1]
-        flags = np.pad(flags, ((0, 1), (0, 0)))
+        flags = with_unknown_row(flags)
         years = np.append(movies.years, NO_YEAR)
         eras = np.searchsorted(_ERAS, np.maximum(_latest_year(reference) - years, 0), "right") - 1
         eras[years == NO_YEAR] = len(_ERAS)
@@ -64,7 +64,7 @@ class ContentVectors:
         return products.take(self.vector_rows)
 
     def of_cold(self, movies: Ints) -> "ContentVectors":
-        """The vectors of only these cold movies, each weighted by its chance of being any good."""
+        """The vectors of only these cold movies, weighted by era and by how many share it."""
         distinct, vector_rows = np.unique(self.vector_rows[movies], return_inverse=True)
         vectors = self.vectors[distinct]
         by_era = vectors[:, -len(_ERAS) :]

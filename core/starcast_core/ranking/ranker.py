@@ -15,7 +15,7 @@ from starcast_core.ranking.links import Links
 MAX_REASONS = 3
 """How many of a user's ratings an explanation names."""
 
-_CONTENT_REACH = 64
+_CONTENT_WINDOW = 64
 """How many of a user's latest ratings say which genres and eras they like."""
 
 _CONTENT_SHRINKAGE = 1.0
@@ -36,7 +36,7 @@ class Channel:
     level_weights: Floats
     """By a rating's level: see `Ranker.level_bounds`."""
     recency_weights: Floats
-    """By a rating's age, ending with the latest's. Ratings older than these reach are not read."""
+    """One for each of the latest ratings, oldest first. Any earlier ratings are ignored."""
     weight: float
     """About the length that the channel's scores have as a vector, whatever the history."""
     norm_floor: float
@@ -99,9 +99,7 @@ class Ranker:
         if not len(movies) or (movies.item(-1) == UNKNOWN and movies.max() == UNKNOWN):
             return self.trending.copy()
         blend = self._blend(visit)
-        levels = self.level_bounds.searchsorted(
-            history.ratings[-len(blend.taste.recency_weights) :]
-        )
+        levels = self._levels(history, len(blend.taste.recency_weights))
         scores = blend.prior.copy()
         for channel in blend.channels():
             channel.links.add_to(scores, *channel.inputs(movies, levels))
@@ -169,23 +167,25 @@ class Ranker:
     def _blend(self, visit: Visit) -> Blend:
         return self.same_visit if visit == "same" else self.new_visit
 
+    def _levels(self, history: History, window: int) -> Ints:
+        """The level of each of the latest `window` ratings."""
+        return self.level_bounds.searchsorted(history.ratings[-window:])
+
     def _content_inputs(
         self, history: History, visit: Visit, scores: Floats
     ) -> tuple[Floats, Floats]:
         """For each of the latest ratings: its weight in `cold_scores`, and its movie's vector."""
-        levels = self.level_bounds.searchsorted(history.ratings[-_CONTENT_REACH:])
+        levels = self._levels(history, _CONTENT_WINDOW)
         amounts = self._blend(visit).taste.level_weights.take(levels)
         amounts *= max(scores.item(scores.argmax()), 1e-6) / (len(levels) + _CONTENT_SHRINKAGE)
-        return amounts, self.content.take(history.movies[-_CONTENT_REACH:])
+        return amounts, self.content.take(history.movies[-_CONTENT_WINDOW:])
 
     def _contributions(
         self, history: History, visit: Visit, movies: Ints, added: ContentVectors
     ) -> Floats:
         """What each of the latest ratings adds to each movie's score. Shape: (movies, ratings)."""
         size, blend = len(self.trending), self._blend(visit)
-        levels = self.level_bounds.searchsorted(
-            history.ratings[-len(blend.taste.recency_weights) :]
-        )
+        levels = self._levels(history, len(blend.taste.recency_weights))
         contributions = np.zeros((len(movies), len(levels)), np.float32)
         rows = np.minimum(movies, size)  # Added movies share UNKNOWN's row, which has no links.
         for channel in blend.channels():

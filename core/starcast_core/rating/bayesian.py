@@ -23,7 +23,7 @@ _NOISE_ROUNDS = 2
 """A user's factors and noise depend on each other, so each is estimated this often, in turn."""
 
 _MAX_NOISE_DROP = 20
-"""Folding in never takes a user's noise under the average over this, so it stays positive."""
+"""Folding in keeps a user's noise above the average divided by this, and so positive."""
 
 
 def prior_features(embeddings: Floats, counts: Array, typical_count: float) -> Floats:
@@ -145,6 +145,7 @@ class BayesianTime(Bayesian):
 
     user_day: TimeEffect
     user_session: TimeEffect
+    """By periods of ten minutes."""
     movie_season: TimeEffect
     day: TimeEffect
     mean_time_effect: Floats

@@ -8,8 +8,10 @@ from starcast_core.arrays import Floats, Ints, Rows
 from starcast_core.data.scale import Scale
 from starcast_core.rating.scorer import Scorer
 
-_ROUNDING = np.float64(1e5)
-"""Answers are rounded to five decimals, about all that float32 factors can tell."""
+DECIMALS = 5
+"""Answers are rounded to these, about all that float32 factors can tell."""
+
+_DECIMAL_FACTOR = np.float64(10**DECIMALS)
 
 BLOCK_PAIRS = 1 << 14
 """Pairs scored at once, so that their gathered factors stay in the processor's cache."""
@@ -17,7 +19,7 @@ BLOCK_PAIRS = 1 << 14
 
 def to_scale(scores: Floats, scale: Scale) -> Floats:
     """A scorer's scores as ratings: rounded, and clipped to the scale."""
-    rounded = np.rint(scores * _ROUNDING) / _ROUNDING
+    rounded = np.rint(scores * _DECIMAL_FACTOR) / _DECIMAL_FACTOR
     clipped: Floats = np.minimum(np.maximum(rounded, scale.low), scale.high)
     return clipped
 

@@ -16,6 +16,8 @@ class Scorer(ABC):
 
     `user_factors` is the vector that it holds about each user. Shape: (users + 1, factors). The
     last row is that of an UNKNOWN user, and arrays over movies end with such a row too.
+
+    Live ratings change only those factors, through `fold_in`. Any other array stays as trained.
     """
 
     user_factors: Floats

@@ -10,7 +10,6 @@ from typing import BinaryIO
 
 import filelock
 import numpy as np
-from xxhash import xxh3_64_hexdigest
 
 from starcast_core.data.changes import erased_among
 from starcast_core.errors import DamagedRunError, UnavailableError
@@ -51,7 +50,7 @@ class CachedRun:
         self._checksums: list[str] = []  # Of the file's chunks, when it was last known to be good.
         self._checked_mtime: int | None = None
         self._file_lock = filelock.FileLock(self.path.with_name("lock"))
-        self._seeking = threading.Lock()
+        self._position_lock = threading.Lock()
         with store.reading(live=True) as connection:
             manifest = registry.read_manifest(connection, info)
             self.reports = {
@@ -82,7 +81,7 @@ class CachedRun:
 
     def check(self) -> None:
         """Repair the file if another program has written to it, and retry `unblanked`."""
-        with self._seeking, self._explained():
+        with self._position_lock, self._explained():
             self._write_zeros()
             if os.fstat(self._file.fileno()).st_mtime_ns != self._checked_mtime:
                 self._sync()
@@ -93,7 +92,7 @@ class CachedRun:
         The store has the chunks with the users blanked. If it cannot give them, we find the users
         ourselves, which takes longer.
         """
-        with self._seeking:
+        with self._position_lock:
             with suppress(OSError, UnavailableError):
                 self._sync()
                 if not self.store_damage:
@@ -152,7 +151,7 @@ class CachedRun:
                 found.append(self._checksums[number])
             else:
                 self._file.seek(number * packing.CHUNK)
-                found.append(xxh3_64_hexdigest(self._file.read(packing.CHUNK)))
+                found.append(chunks.checksum(self._file.read(packing.CHUNK)))
         return found
 
     def _is_as_before(self, found: list[str], expected: dict[int, str]) -> bool:
@@ -160,7 +159,9 @@ class CachedRun:
         if not (self._checksums and expected):
             # With the store's image gone, workers blank users by themselves, and none can check.
             return bool(self._checksums)
-        return all(own in (expected.get(n), self._checksums[n]) for n, own in enumerate(found))
+        return all(
+            checksum in (expected.get(n), self._checksums[n]) for n, checksum in enumerate(found)
+        )
 
     def _fetch(self, numbers: list[int], checksums: list[str]) -> None:
         """Copy these chunks from the store into the file, and update their `checksums`."""
@@ -168,7 +169,7 @@ class CachedRun:
         with self._file_lock, self.store.reading(live=True) as connection:
             for number, data in chunks.read(connection, self.info.id, chunks.IMAGE, numbers):
                 self._write(number * packing.CHUNK, data)
-                checksums[number] = xxh3_64_hexdigest(data)
+                checksums[number] = chunks.checksum(data)
 
     def _write(self, position: int, data: bytes) -> None:
         """Write to the file, and keep its mtime, by which workers notice other programs' writes."""

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
-from xxhash import xxh3_64_hexdigest as checksum
+from xxhash import xxh3_64_hexdigest
 
 from starcast_core.errors import DamagedRunError
 from starcast_core.store.tables import run_parts
@@ -18,6 +18,11 @@ IMAGE = "image"
 MANIFEST = "manifest"
 _AT_ONCE = 16
 """Chunks in one statement: 4 MB."""
+
+
+def checksum(data: bytes) -> str:
+    """What a chunk is stored with, and checked against."""
+    return xxh3_64_hexdigest(data)
 
 
 def write(connection: sa.Connection, run: int, name: str, chunks: Iterable[bytes]) -> None:

@@ -37,7 +37,7 @@ class RunInfo(NamedTuple):
     format: int
     size: int
     was_active: bool = False
-    """Whether it is, or ever was, the active run. No other is served when that one is damaged."""
+    """Whether it is, or ever was, the active run. Only such runs stand in for a damaged one."""
     held_back: str | None = None
     """Why `train` did not activate it."""
 
@@ -63,14 +63,16 @@ def find(connection: sa.Connection, run: int | None = None) -> RunInfo:
     return runs[wanted]
 
 
-def servable(kept: list[RunInfo], active: int | None, present: str | None = None) -> list[RunInfo]:
+def servable(
+    kept: list[RunInfo], active: int | None, served_token: str | None = None
+) -> list[RunInfo]:
     """The runs that a server may answer from, in the order to try them.
 
-    First is the active one, then the one with the token `present`, which it is serving now, and
+    First is the active one, then the one with the `served_token`, which it is serving now, and
     then any other that has once been active.
     """
     once_active = [info for info in kept if info.was_active or info.id == active]
-    return sorted(once_active, key=lambda info: (info.id != active, info.token != present))
+    return sorted(once_active, key=lambda info: (info.id != active, info.token != served_token))
 
 
 def read_manifest(connection: sa.Connection, info: RunInfo) -> bytes:

@@ -6,6 +6,7 @@ from starcast_core.arrays import UNKNOWN, Floats
 from starcast_core.data.catalogue import Movie
 from starcast_core.data.times import NO_TIME
 from starcast_core.errors import NotFoundError, UnavailableError
+from starcast_core.rating.model import DECIMALS
 from starcast_core.serving import filters
 from starcast_core.serving.answers import MovieDetails, MovieList, ScoredMovie, UserRatings
 from starcast_core.serving.engine import Engine
@@ -98,7 +99,7 @@ def _require_row(catalogue: LiveCatalogue, movie_id: str) -> int:
 def _count_and_mean(catalogue: LiveCatalogue, row: int) -> tuple[int, float | None]:
     """Of the movie's ratings that the run was trained on."""
     count = catalogue.run.movie_counts.item(row) if row < catalogue.n_fitted else 0
-    return count, round(catalogue.run.movie_sums.item(row) / count, 5) if count else None
+    return count, round(catalogue.run.movie_sums.item(row) / count, DECIMALS) if count else None
 
 
 def _details(catalogue: LiveCatalogue, row: int) -> MovieDetails:
@@ -114,7 +115,7 @@ def _details(catalogue: LiveCatalogue, row: int) -> MovieDetails:
 def _page(engine: Engine, catalogue: LiveCatalogue, scores: Floats, request: Filter) -> MovieList:
     """The requested page of the movies with the best `scores`, which has one for each row."""
     items: list[ScoredMovie] = [
-        {**_details(catalogue, row), "score": round(scores.item(row), 5)}
+        {**_details(catalogue, row), "score": round(scores.item(row), DECIMALS)}
         for row in filters.select(catalogue, scores, request).tolist()
     ]
     return {"run": engine.run_id, "items": items}

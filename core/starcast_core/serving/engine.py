@@ -12,7 +12,7 @@ from starcast_core.data.changes import Change, Erased, Rated, erasure_key
 from starcast_core.data.history import History
 from starcast_core.data.times import NO_TIME, VISIT_GAP, Visit, now, stamped
 from starcast_core.errors import InputError
-from starcast_core.rating.model import BLOCK_PAIRS, Model
+from starcast_core.rating.model import BLOCK_PAIRS, DECIMALS, Model
 from starcast_core.runs.run import Run
 from starcast_core.serving import filters
 from starcast_core.serving.answers import Item, Prediction, Reason, Recommendations
@@ -218,6 +218,6 @@ def _reason(
     return {
         "movie_id": movie["movie_id"],
         "title": movie["title"],
-        "rating": round(history.ratings.item(position), 5),
+        "rating": round(history.ratings.item(position), DECIMALS),
         "contribution": contribution,
     }

@@ -32,10 +32,12 @@ MOVIE_FILTERS: dict[str, Callable[[Catalogue, Any], Mask]] = {
     "year_from": _released_from,
     "year_to": _released_up_to,
 }
-"""For a field of `Filter`: the test that says which movies pass, given the field's value.
+"""For a field of `Filter`: the predicate that says which movies pass, given the field's value.
 
-A test runs only if its field is neither None nor (), and its result is cached by that value.
+It runs only if the field differs from its default, and its result is cached by that value.
 """
+
+_DEFAULTS = {name: Filter.model_fields[name].default for name in MOVIE_FILTERS}
 
 
 def select(
@@ -46,9 +48,9 @@ def select(
     `scores` has a score for each row of the catalogue. Those filtered out are set to -inf.
     """
     conditions = [
-        (test, value)
-        for name, test in MOVIE_FILTERS.items()
-        if (value := getattr(request, name)) not in (None, ())
+        (predicate, value)
+        for name, predicate in MOVIE_FILTERS.items()
+        if (value := getattr(request, name)) != _DEFAULTS[name]
     ]
     if conditions:
         scores += catalogue.score_mask(tuple(conditions))

@@ -111,12 +111,12 @@ class Follower:
             state, stored = read_state(connection), registry.list_runs(connection)
         # Otherwise the store was restored from a backup, or pruned while we could not reach it.
         in_step = served and state.log_floor <= cursor <= state.sequence
-        present = served.cached.info.token if served and in_step else None
+        served_token = served.cached.info.token if served and in_step else None
         problem = None
-        for info in registry.servable(stored, state.active_run, present):
+        for info in registry.servable(stored, state.active_run, served_token):
             if info.token not in self._damaged:
                 try:
-                    cached = self._load(info, present)
+                    cached = self._load(info, served_token)
                     return self.set_problem(problem or cached.store_damage)
                 except DamagedRunError as error:
                     self._damaged[info.token] = str(error)
@@ -124,9 +124,9 @@ class Follower:
         self.served = None
         return self.set_problem(problem or (registry.NONE_ACTIVE if stored else registry.NO_RUN))
 
-    def _load(self, info: registry.RunInfo, present: str | None) -> CachedRun:
-        """Serve this run. If its token is `present`, it is served already, and is only checked."""
-        if self.served and info.token == present:
+    def _load(self, info: registry.RunInfo, served_token: str | None) -> CachedRun:
+        """Serve this run. If it has the `served_token`, it is served already, so only check it."""
+        if self.served and info.token == served_token:
             self.served.cached.check()
             return self.served.cached
         cached = CachedRun(self.store, info)

@@ -14,7 +14,7 @@ from starcast_core.runs.run import Run
 from starcast_core.serving.answers import MovieSummary
 
 Condition = tuple[Callable[[Catalogue, Any], Mask], Hashable]
-"""A test that says which movies of a catalogue pass, and the value to call it with."""
+"""A predicate that says which movies of a catalogue pass, and the value to call it with."""
 
 _CACHED_SUMMARIES = 4096
 """Enough for the movies that most lists are made of."""
@@ -86,15 +86,17 @@ class LiveCatalogue:
             if len(self._masks) >= _CACHED_MASKS:
                 self._masks.clear()
             passes = self._where(
-                lambda movies: np.all([test(movies, value) for test, value in conditions], axis=0)
+                lambda movies: np.all(
+                    [predicate(movies, value) for predicate, value in conditions], axis=0
+                )
             )
             mask = self._masks[conditions] = np.where(passes, np.float32(0), np.float32(-np.inf))
         return mask
 
-    def _where(self, test: Callable[[Catalogue], Mask]) -> Mask:
-        """Whether each row passes the test, with edited movies as they are now."""
-        passes = np.append(test(self.run.catalogue), np.zeros(len(self.added), np.bool_))
-        passes[self._edited_rows] = test(self._edited)
+    def _where(self, predicate: Callable[[Catalogue], Mask]) -> Mask:
+        """Whether each row passes the predicate, with edited movies as they are now."""
+        passes = np.append(predicate(self.run.catalogue), np.zeros(len(self.added), np.bool_))
+        passes[self._edited_rows] = predicate(self._edited)
         return passes
 
     @cached_property

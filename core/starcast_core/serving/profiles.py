@@ -9,6 +9,7 @@ from starcast_core.arrays import UNKNOWN, Floats, Ints
 from starcast_core.data.changes import Rated
 from starcast_core.data.history import History
 from starcast_core.data.times import NO_TIME
+from starcast_core.rating.model import DECIMALS
 from starcast_core.runs.run import Run
 from starcast_core.serving.live_catalogue import LiveCatalogue
 
@@ -40,7 +41,7 @@ class UserProfile:
         """The movie id, rating and timestamp of each of their ratings."""
         ids, columns = self.run.catalogue.vocabulary.ids, self.run.histories[self.row]
         return [
-            (ids[movie], round(rating, 5), None if when == NO_TIME else when)
+            (ids[movie], round(rating, DECIMALS), None if when == NO_TIME else when)
             for movie, rating, when in zip(*(column.tolist() for column in columns), strict=True)
         ]
 

@@ -102,8 +102,8 @@ class Store:
         Exclusive ones (imports, erasures, changes to runs) exclude each other. On PostgreSQL, live
         ratings flow meanwhile; SQLite has one writer at a time.
 
-        So that none deadlocks, writers lock the state before any rating or movie, and ratings in
-        order of user and movie.
+        So that none deadlocks, a writer that locks the state does so before any rating or movie,
+        and all lock ratings in order of user and movie.
         """
         with self._explained(), ExitStack() as stack:
             begin: Callable[[sa.Connection], object]

@@ -1,7 +1,7 @@
 """Which of two ratings of one pair wins, and which ratings an erasure keeps out.
 
-Posts, imports and the rows of one file share these rules. Under none of them does a date in the
-future block anything.
+Posts, imports and the rows of one file share the first rule. A date in the future wins nothing,
+unless it is the stamp of a post, from a machine whose clock is ahead.
 """
 
 from typing import Any
@@ -73,6 +73,7 @@ def keep_the_winner(now: int) -> str:
 def follows_erasure(timestamps: Ints | int, erased_at: Ints | int, now: int) -> Mask | bool:
     """Whether a rating's date shows that it was given after its user's erasure.
 
-    One of the very same second may have been erased, and one in the future shows nothing.
+    One of the very same second may have been erased, and one in the future shows nothing. Imports
+    need this to be true. Posts with no date, or a future one, are stamped now and so always pass.
     """
     return (timestamps > erased_at) & (timestamps <= now)

@@ -49,13 +49,16 @@ def has_ratings(connection: sa.Connection, *, or_tombstones: bool = False) -> bo
 
 
 def set_scale(connection: sa.Connection, scale: Scale, *, is_sample: bool) -> None:
-    """Store the scale. Call this before writing ratings, which live writers lock after it."""
+    """Store the scale. Call this before writing ratings: live writers lock in that order."""
     values = {"scale_low": scale.low, "scale_high": scale.high, "is_sample": is_sample}
     connection.execute(sa.update(tables.state).values(values))
 
 
 def empty(connection: sa.Connection) -> None:
-    """Remove every rating, movie and run. A training job that is under way will not be saved."""
+    """Delete every rating, movie, run, logged change and erasure, and reset the state.
+
+    A training job that is under way will not be saved.
+    """
     sequence = read_state(connection, lock=True).sequence + 1
     for table in tables.metadata.sorted_tables:
         if table is not tables.state:

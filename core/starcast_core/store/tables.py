@@ -25,7 +25,7 @@ ratings = sa.Table(
     sa.Column("movie_id", _Id, primary_key=True),
     sa.Column("rating", sa.Double),  # Null in a tombstone.
     sa.Column("timestamp", sa.BigInteger),
-    sa.Column("posted", sa.Boolean, nullable=False),  # Written live; false if left out.
+    sa.Column("posted", sa.Boolean, nullable=False, server_default=sa.false()),  # Written live.
 )
 
 movies = sa.Table(
@@ -77,6 +77,9 @@ run_parts = sa.Table(
     sa.Column("checksum", sa.Text, nullable=False),
     sa.Column("data", sa.LargeBinary, nullable=False),
 )
+
+USER_TABLES = [table for table in metadata.sorted_tables if "user_id" in table.c]
+"""Erasing a user deletes their rows from each of these."""
 
 
 def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:

@@ -27,8 +27,8 @@ T = TypeVar("T")
 class HeldOutRatings(NamedTuple):
     """Ratings that were kept from a fit. Each array has the shape (ratings,).
 
-    `users` and `movies` are that fit's rows, or UNKNOWN. `user_groups` numbers the users so as to
-    tell them apart even where the fit knows none of them.
+    `users` and `movies` are that fit's rows, or UNKNOWN. `user_groups` tells the users apart even
+    where the fit knows none of them. From `Ratings.split`, it has their rows before the split.
     """
 
     users: Ints
@@ -56,7 +56,7 @@ class Ratings:
     """The rating matrix, as shards of users. Only counts and descriptions are on the driver.
 
     Users are those with a rating; movies are those with a rating or a description. Both are
-    numbered in the order of their ids. `user_keys` and `movie_keys` are hashes of the ids, for
+    numbered in the order of their ids. `user_hashes` and `movie_hashes` are hashes of the ids, for
     choices that must not depend on which other users and movies there are.
     """
 
@@ -64,8 +64,8 @@ class Ratings:
     by_user: list[Handle]
     scale: Scale
     catalogue: Catalogue
-    user_keys: Array
-    movie_keys: Array
+    user_hashes: Array
+    movie_hashes: Array
     user_counts: Ints
     movie_counts: Ints
 
@@ -156,8 +156,8 @@ class Ratings:
             shards,
             self.scale,
             _take_movies(self.catalogue, movies),
-            self.user_keys[users],
-            self.movie_keys[movies],
+            self.user_hashes[users],
+            self.movie_hashes[movies],
             user_counts[users],
             movie_counts[movies],
         )

@@ -30,13 +30,15 @@ _SEARCH_POINTS = 4096
 """Times that `time_cutoff` tries in one pass over the ratings. Three passes find the second."""
 
 
-def pair_hashes(shard: Shard, user_keys: Array, movie_keys: Array, salt: int) -> Array:
+def pair_hashes(shard: Shard, user_hashes: Array, movie_hashes: Array, salt: int) -> Array:
     """A uniform uint64 for each entry of a shard of users, from its ids' keys and the salt.
 
-    The constants are those of SplitMix64's finalizer. Shape: (entries,).
+    Each use has its own salts, so that choices are independent: even ones for test splits, odd ones
+    for validation, -1 for ties in time, and lower ones for `RANDOM_5`. The constants are those of
+    SplitMix64's finalizer. Shape: (entries,).
     """
-    mixed: Array = np.repeat(user_keys[shard.span] * np.uint64(GOLDEN_RATIO), shard.counts())
-    mixed += movie_keys[shard.columns]
+    mixed: Array = np.repeat(user_hashes[shard.span] * np.uint64(GOLDEN_RATIO), shard.counts())
+    mixed += movie_hashes[shard.columns]
     mixed += np.uint64((salt + 1) * GOLDEN_RATIO % 2**64)
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
         mixed ^= mixed >> np.uint64(shift)
@@ -45,9 +47,9 @@ def pair_hashes(shard: Shard, user_keys: Array, movie_keys: Array, salt: int) ->
     return mixed
 
 
-def chronological(shard: Shard, user_keys: Array, movie_keys: Array) -> Ints:
+def chronological(shard: Shard, user_hashes: Array, movie_hashes: Array) -> Ints:
     """The positions of a shard's entries: user by user, oldest first, equal times shuffled."""
-    ties = pair_hashes(shard, user_keys, movie_keys, salt=-1) >> np.uint64(64 - _TIE_BITS)
+    ties = pair_hashes(shard, user_hashes, movie_hashes, salt=-1) >> np.uint64(64 - _TIE_BITS)
     keys = (shard.times - NO_TIME).astype(np.uint64) << np.uint64(_TIE_BITS) ^ ties
     order = np.empty(len(keys), np.int64)
     starts = shard.starts.tolist()
@@ -56,9 +58,9 @@ def chronological(shard: Shard, user_keys: Array, movie_keys: Array) -> Ints:
     return order
 
 
-def in_order(shard: Shard, user_keys: Array, movie_keys: Array) -> History:
+def in_order(shard: Shard, user_hashes: Array, movie_hashes: Array) -> History:
     """The shard's movies, ratings and times in `chronological` order."""
-    order = chronological(shard, user_keys, movie_keys)
+    order = chronological(shard, user_hashes, movie_hashes)
     return History(shard.columns[order], shard.values[order], shard.times[order])
 
 
@@ -95,7 +97,7 @@ def split_validation(ratings: Ratings, options: TrainOptions) -> Split:
 def _split_off(ratings: Ratings, options: TrainOptions, share: float, salt: int) -> Split:
     if options.split == "time":
         return ratings.split(_is_after, time_cutoff(ratings, share))
-    drawn = ratings.split(_is_drawn, ratings.user_keys, ratings.movie_keys, salt, share)
+    drawn = ratings.split(_is_drawn, ratings.user_hashes, ratings.movie_hashes, salt, share)
     return drawn if drawn.kept.count else ratings.split(_is_after, LATEST)  # Too few to spare any.
 
 
@@ -122,10 +124,12 @@ def _is_after(shard: Shard, time: int) -> Mask:
 
 def _is_listed(shard: Shard, cells: Ints) -> Mask:
     """Whether each entry is among the sorted `cells`, which are `row * width + column`."""
-    own = shard.rows().astype(np.int64) * shard.width + shard.columns
-    listed: Mask = np.append(cells, -1)[cells.searchsorted(own)] == own
+    entry_cells = shard.rows().astype(np.int64) * shard.width + shard.columns
+    listed: Mask = np.append(cells, -1)[cells.searchsorted(entry_cells)] == entry_cells
     return listed
 
 
-def _is_drawn(shard: Shard, user_keys: Array, movie_keys: Array, salt: int, share: float) -> Mask:
-    return pair_hashes(shard, user_keys, movie_keys, salt) < np.uint64(share * 2**64)
+def _is_drawn(
+    shard: Shard, user_hashes: Array, movie_hashes: Array, salt: int, share: float
+) -> Mask:
+    return pair_hashes(shard, user_hashes, movie_hashes, salt) < np.uint64(share * 2**64)

@@ -33,8 +33,8 @@ def _fault_of(store: Store, saved: registry.RunInfo, run: Run) -> str | None:
     served = _served_run(store)
     if served is None:
         return None
-    share = soundness.MAX_RATINGS / max(len(own.histories.movies) for own in (served, run))
-    before, after = (soundness.sample_ratings(own, share) for own in (served, run))
+    share = soundness.SAMPLE_SIZE / max(len(each.histories.movies) for each in (served, run))
+    before, after = (soundness.sample_ratings(each, share) for each in (served, run))
     with one_blas_thread():
         fault = soundness.find_fault(before, after, served.scale)
     return fault and (

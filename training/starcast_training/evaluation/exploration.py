@@ -18,7 +18,7 @@ Json = dict[str, Any]
 PICTURED_MOVIES = 100
 """Columns in the picture of the rating matrix."""
 
-MAX_GENRES = 60
+TABLE_GENRES = 60
 """Genres in the table. Their flags must fit a uint64."""
 
 LEADING = 4
@@ -85,9 +85,9 @@ def explore(ratings: Ratings, models: dict[str, Model]) -> Json:
                 "released": _by_year(
                     catalogue.years, counts * has * (catalogue.years != NO_YEAR), sums * has
                 ),
-                "rated": _by_year(np.arange(_YEARS) + _FIRST_YEAR, own, None),
+                "rated": _by_year(np.arange(_YEARS) + _FIRST_YEAR, counts_by_year, None),
             }
-            for name, has, own in zip(
+            for name, has, counts_by_year in zip(
                 names, has_genre[:, :LEADING].toarray().T, by_year[2:], strict=False
             )
         ],
@@ -122,8 +122,8 @@ def _summary(ratings: Ratings, released: list[int], rated_in: list[int]) -> Json
 
 def _values(ratings: Ratings) -> Json:
     """How many ratings have each value or, where there are very many values, fall in each bin."""
-    parts = ratings.map_users(_count_values)
-    values, counts = (np.concatenate(column) for column in zip(*parts, strict=True))
+    of_shards = ratings.map_users(_count_values)
+    values, counts = (np.concatenate(column) for column in zip(*of_shards, strict=True))
     distinct, at = np.unique(values, return_inverse=True)
     if len(distinct) <= _MAX_VALUES:
         shown, totals = distinct.astype(float), np.bincount(at, counts).astype(int)
@@ -170,7 +170,7 @@ def _by_year(years: Ints, counts: Array, sums: Floats | None) -> Json:
 
 def _genres(ratings: Ratings) -> tuple[list[str], Any]:
     """The most rated genres, and a sparse 0/1 array of who has each. Shape: (movies, genres)."""
-    names = ratings.catalogue.commonest_genres(MAX_GENRES, ratings.movie_counts)
+    names = ratings.catalogue.commonest_genres(TABLE_GENRES, ratings.movie_counts)
     return names, sparse.csr_array(ratings.catalogue.genre_flags(names)[:, :-1], dtype=float)
 
 

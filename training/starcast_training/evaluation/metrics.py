@@ -85,6 +85,7 @@ def clustered_interval(squares: Floats, users: Ints) -> tuple[float, float]:
 
 
 def _root_mean(squares: Floats) -> float | None:
+    """None if there are none, as a report has it."""
     return float(np.sqrt(squares.mean())) if len(squares) else None
 
 

@@ -22,7 +22,7 @@ from starcast_training.models import recipes_for
 from starcast_training.models.recipe import Params, Recipe, errors_of, root_mean_square
 
 
-class TunedModel(NamedTuple):
+class TunedRecipe(NamedTuple):
     """A model's recipe, and all that validation data decided about it."""
 
     recipe: Recipe
@@ -48,7 +48,7 @@ def is_finite(value: Any) -> bool:
 
 def tune(
     recipes: Sequence[Recipe], train: Ratings, options: TrainOptions, progress: Progress
-) -> tuple[list[TunedModel], int]:
+) -> tuple[list[TunedRecipe], int]:
     """Tune and calibrate each recipe on a validation split of `train`. Also return its size."""
     inner, validation, *_ = splits.split_validation(train, options)
     models = []
@@ -58,13 +58,13 @@ def tune(
         errors = errors_of(tuned.scorer, train.scale, validation)
         quantiles = calibrate(tuned.scorer, validation, errors)
         rmse = root_mean_square(errors) if len(errors) else None
-        models.append(TunedModel(recipe, tuned.params, quantiles, tuned.curves, rmse))
+        models.append(TunedRecipe(recipe, tuned.params, quantiles, tuned.curves, rmse))
     return models, len(validation.values)
 
 
 def tune_and_evaluate(
     dataset: Dataset, options: TrainOptions, test: pa.Table | None, progress: Progress
-) -> tuple[list[TunedModel], RmseReport]:
+) -> tuple[list[TunedRecipe], RmseReport]:
     """The tuned models, and the report of their errors, which names the one to serve.
 
     They are measured on `test`, a table of SCHEMA, or else on a split of the dataset. Nothing that
@@ -76,18 +76,18 @@ def tune_and_evaluate(
     )
     models, n_validation = tune(recipes_for(options, train), train, options, progress)
     evaluator, rows = Evaluator(train, held_out, options.min_ratings), []
-    for done, tuned_model in enumerate(models):
+    for done, tuned in enumerate(models):
         progress("Evaluating on held-out ratings", done, len(models))
         started = time.perf_counter()
-        model = tuned_model.fit(train, options)
+        model = tuned.fit(train, options)
         rows.append(
             ModelMetrics(
-                model=tuned_model.recipe.name,
-                label=tuned_model.recipe.label,
+                model=tuned.recipe.name,
+                label=tuned.recipe.label,
                 fit_seconds=round(time.perf_counter() - started, 4),
-                validation_rmse=tuned_model.validation_rmse,
-                params=tuned_model.params,
-                curves=tuned_model.curves,
+                validation_rmse=tuned.validation_rmse,
+                params=tuned.params,
+                curves=tuned.curves,
                 **evaluator.measure(model),
             )
         )

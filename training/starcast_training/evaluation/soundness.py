@@ -26,10 +26,10 @@ from starcast_core.runs.run import Run
 from starcast_training.dataset.loading import load_table
 from starcast_training.dataset.ratings import HeldOutRatings
 from starcast_training.dataset.splits import look_up, split_validation
-from starcast_training.models.bayesian import plan_for, sample
+from starcast_training.models.bayesian import plan_for, run_chain
 from starcast_training.schema import SCHEMA
 
-MAX_RATINGS = 1_000_000
+SAMPLE_SIZE = 1_000_000
 """A larger run is judged on a sample of its users, with about this many ratings."""
 
 MIN_RATINGS = 100
@@ -89,13 +89,13 @@ def find_fault(active: pa.Table, new: pa.Table, scale: Scale) -> str | None:
     dataset = load_table(active, [], scale)
     split = split_validation(dataset.ratings, TrainOptions())
     kept = split.kept
-    scorer = sample(kept, plan_for(kept, "fast"), seed=0, timed=False)
+    scorer = run_chain(kept, plan_for(kept, "fast"), seed=0, timed=False)
     usual = _slopes(scorer, split.held_out)
-    least_squares = MIN_VARIANCE * len(new) * kept.deviation**2
+    min_explained = MIN_VARIANCE * len(new) * kept.deviation**2
     for how, rows in batches.items():
         slopes = _slopes(scorer, split.renumber(look_up(dataset, rows)))
         for effect, before, after in zip(_EFFECTS, usual, slopes, strict=True):
-            if after.squares > least_squares and _has_flattened(before, after):
+            if after.squares > min_explained and _has_flattened(before, after):
                 return (
                     f"{len(rows) / len(new):.0%} of its ratings were {how} since, and those do not "
                     f"follow {effect}. Their agreement with earlier ratings is {after.value:.2f}, "
@@ -123,11 +123,11 @@ def _since(active: pa.Table, new: pa.Table) -> dict[str, pa.Table]:
 
 def _has_flattened(before: Slope, after: Slope) -> bool:
     """Whether the slope was clearly positive before, and is clearly much lower after."""
-    noise = float(np.hypot(before.standard_error, after.standard_error))
+    standard_error = float(np.hypot(before.standard_error, after.standard_error))
     return (
         before.value > MIN_STANDARD_ERRORS * before.standard_error
         and after.value < FLAT * min(before.value, 1)
-        and before.value - after.value > MIN_STANDARD_ERRORS * noise
+        and before.value - after.value > MIN_STANDARD_ERRORS * standard_error
     )
 
 
@@ -148,11 +148,12 @@ def _slopes(scorer: Scorer, ratings: HeldOutRatings) -> list[Slope]:
         Slope(
             float(slope),
             max(
-                _standard_error(own, residuals, clusters) for clusters in (user_groups, movies + 1)
+                _standard_error(slope_weights, residuals, clusters)
+                for clusters in (user_groups, movies + 1)
             ),
             float(effect @ effect),
         )
-        for slope, own, effect in zip(slopes, weights, effects.T, strict=True)
+        for slope, slope_weights, effect in zip(slopes, weights, effects.T, strict=True)
     ]
 
 

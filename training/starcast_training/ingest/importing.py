@@ -153,7 +153,10 @@ def _locate(source: Source, progress: Progress) -> Source:
 
 
 def set_scale(store: Store, scale: Scale, *, replace_sample: bool, dry_run: bool) -> None:
-    """Give the store any scale on which its ratings lie. It may have none yet."""
+    """Set the scale. Raises InputError if a stored rating lies outside it.
+
+    With `replace_sample`, a store that began with the sample is emptied first.
+    """
     rating = tables.ratings.c.rating
     with store.reading() if dry_run else store.writing(exclusive=True) as connection:
         before = state.read_state(connection, lock=not dry_run)

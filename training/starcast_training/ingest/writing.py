@@ -17,7 +17,7 @@ from starcast_core.files import replacing
 _RISKY = r"'*(?:[=+@\t\r＝＋－＠]|-.*[^\d]|-?\d+\.0+$|\d[.,]\d+E\+\d+$)"
 """Text that a spreadsheet would run, or that our reader would take for a mangled number.
 
-It is written with an apostrophe before it, as is such text that already has some.
+It is written with an apostrophe in front, even if it already begins with one.
 """
 
 

@@ -38,7 +38,7 @@ class RowRegressions(NamedTuple):
     """The square root of the weight of each row's ratings. Shape: (rows,)."""
     penalty: Floats
     """The prior's precision. Shape: (width,)."""
-    priors: Floats
+    prior_means: Floats
     """The prior's means. Shape: (rows, width)."""
     seed: Sequence[int] | None
     """For the draws. With None, they are the means."""
@@ -59,17 +59,17 @@ def as_regressors(factors: Floats, root_weights: Floats | None = None) -> Floats
 
 def solve_shard(shard: Shard, regressions: RowRegressions) -> RowPosteriors:
     """Solve the regressions of this shard's rows."""
-    other, centre, unit, root_weights, penalty, priors, seed = regressions
+    other, centre, unit, root_weights, penalty, prior_means, seed = regressions
     shape = shard.height, other.shape[1]
     if seed is None:
-        noise = np.zeros(shape, np.float32)
+        normal_draws = np.zeros(shape, np.float32)
     else:  # Shards depend on the data alone, so the draws do too.
         random = np.random.Generator(np.random.SFC64([*seed, shard.first]))
-        noise = random.standard_normal(shape, np.float32)
+        normal_draws = random.standard_normal(shape, np.float32)
     values = shard.values - np.float32(centre)
     values *= np.float32(1 / unit)
-    own = root_weights[shard.span], penalty, priors[shard.span]
-    return solve_rows(shard.starts, shard.columns, values, other, *own, noise)
+    own = root_weights[shard.span], penalty, prior_means[shard.span]
+    return solve_rows(shard.starts, shard.columns, values, other, *own, normal_draws)
 
 
 def to_linear(users: Floats, movies: Floats, mean: float, unit: float) -> tuple[Floats, ...]:

@@ -18,7 +18,7 @@ from starcast_core.rating.linear import Linear, Ridge
 from starcast_core.rating.scorer import Scorer
 from starcast_training.dataset.ratings import HeldOutRatings, Ratings
 from starcast_training.dataset.shards import Shard
-from starcast_training.models.recipe import Params, Recipe, Tuned, rmse
+from starcast_training.models.recipe import Params, Recipe, TuningResult, rmse
 
 MEAN, MOVIE, USER, GENRE, YEAR = range(5)
 """The effects, in the order in which they are fitted."""
@@ -32,7 +32,7 @@ _MAX_LAMBDA = 1000
 
 
 def fit_effects(ratings: Ratings, last: int, lambdas: Floats) -> Iterator[Linear]:
-    """Yield a scorer with the effects up to `last`, for each lambda.
+    """Yield a scorer with the effects up to `last`: for each lambda or, before USER, the first.
 
     They share their passes over the ratings: each array here has a column for each lambda.
     """
@@ -94,11 +94,13 @@ def _fit(last: int, ratings: Ratings, params: Params, options: TrainOptions) -> 
 
 def _untuned(
     last: int, ratings: Ratings, validation: HeldOutRatings, options: TrainOptions
-) -> Tuned:
-    return Tuned(_fit(last, ratings, {}, options))
+) -> TuningResult:
+    return TuningResult(_fit(last, ratings, {}, options))
 
 
-def _tune(last: int, ratings: Ratings, validation: HeldOutRatings, options: TrainOptions) -> Tuned:
+def _tune(
+    last: int, ratings: Ratings, validation: HeldOutRatings, options: TrainOptions
+) -> TuningResult:
     """Try 0 to 10 in steps of 0.25, and double the range while the best is at its end."""
     curve: list[tuple[float, float]] = []
     lambdas = _FIRST_LAMBDAS
@@ -108,7 +110,7 @@ def _tune(last: int, ratings: Ratings, validation: HeldOutRatings, options: Trai
         ):
             error = rmse(scorer, ratings.scale, validation)
             if all(error < other for _, other in curve):
-                best = Tuned(scorer, {"lambda": penalty}, {"lambda": curve})
+                best = TuningResult(scorer, {"lambda": penalty}, {"lambda": curve})
             curve.append((penalty, error))
         if best.params["lambda"] < lambdas[-1] or lambdas[-1] > _MAX_LAMBDA:
             return best

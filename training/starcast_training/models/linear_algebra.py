@@ -10,10 +10,10 @@ from starcast_training.compute.kernels.rows import padded, row_sums
 from starcast_training.dataset.ratings import Side
 from starcast_training.dataset.shards import Shard
 
-_ROUNDING = 1e-6
+_EPSILON = 1e-6
 """A float32 value under this share of the largest is only rounding error."""
 
-_SQUARED_ROUNDING = 1e-11
+_SQUARED_EPSILON = 1e-11
 """The same for squared lengths, with a margin."""
 
 
@@ -22,21 +22,21 @@ def multiply(side: Side, other: Floats, centre: float | None = None) -> Floats:
 
     The matrix has `rating - centre` in each of the side's entries or, with no `centre`, a 1.
     """
-    parts = side.map(_multiply_shard, padded(other), centre)
-    return np.concatenate(list(parts))[:, : other.shape[1]]
+    of_shards = side.map(_multiply_shard, padded(other), centre)
+    return np.concatenate(list(of_shards))[:, : other.shape[1]]
 
 
 def _multiply_shard(shard: Shard, other: Floats, centre: float | None) -> Floats:
-    if centre is None:
-        return row_sums(shard.starts, shard.columns, shard.values, 0, 1, other)
-    return row_sums(shard.starts, shard.columns, shard.values, 1, -centre, other)
+    """One shard's rows of `multiply`."""
+    slope, shift = (0, 1.0) if centre is None else (1, -centre)
+    return row_sums(shard.starts, shard.columns, shard.values, slope, shift, other)
 
 
 def orthonormal(block: Floats, floor: float = 0) -> Floats:
     """An orthonormal basis for the columns, less directions shorter than `floor` or rounding."""
     wide = block.astype(np.float64)
     squares, rotation = np.linalg.eigh(wide.T @ wide)
-    kept = squares > max(floor**2, _SQUARED_ROUNDING * squares.max(initial=0))
+    kept = squares > max(floor**2, _SQUARED_EPSILON * squares.max(initial=0))
     basis: Floats = (wide @ (rotation[:, kept] / np.sqrt(squares[kept]))).astype(np.float32)
     return basis
 
@@ -58,13 +58,13 @@ def leading_eigenvectors(
         projected = np.pad(projected, (0, block.shape[1]))
         projected[-block.shape[1] :] = overlap.T
         values, rotation = np.linalg.eigh(projected, "L")
-        wanted = np.flatnonzero(values > _ROUNDING * values[-1])[::-1][:count]
+        wanted = np.flatnonzero(values > _EPSILON * values[-1])[::-1][:count]
         values, rotation = values[wanted], rotation[:, wanted].astype(np.float32)
         product -= basis @ overlap
         residuals = np.linalg.norm(product @ rotation[-block.shape[1] :], axis=0)
         if step == steps - 1 or (residuals <= tolerance * values).all():
             break
-        block = orthonormal(product, floor=_ROUNDING * values[0])
+        block = orthonormal(product, floor=_EPSILON * values[0])
         block = orthonormal(block - basis @ (basis.T @ block), floor=0.5)
         if not block.size:
             break

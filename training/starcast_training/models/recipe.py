@@ -18,7 +18,7 @@ Params = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Tuned:
+class TuningResult:
     """The chosen settings, and a fit with them that saw no validation rating.
 
     `curves` gives, for each setting that was searched, pairs of value and validation RMSE.
@@ -35,7 +35,7 @@ class Recipe:
 
     name: str
     label: str
-    tune: Callable[[Ratings, HeldOutRatings, TrainOptions], Tuned]
+    tune: Callable[[Ratings, HeldOutRatings, TrainOptions], TuningResult]
     """Chooses the settings, given training ratings and validation ones, which may be empty."""
     fit: Callable[[Ratings, Params, TrainOptions], Scorer]
     """Fits with those settings: once to be evaluated, and again on all ratings to be served."""

@@ -6,16 +6,16 @@ the prediction is `mu + (C V V')[u, i]`. Users left out by `min_ratings` are pro
 
 import numpy as np
 
-from starcast_core.arrays import Floats
+from starcast_core.arrays import Floats, with_unknown_row
 from starcast_core.options import TrainOptions
 from starcast_core.rating.linear import Linear
 from starcast_training.dataset.ratings import HeldOutRatings, Ratings
 from starcast_training.models.linear_algebra import leading_eigenvectors, multiply
-from starcast_training.models.recipe import Params, Recipe, Tuned, rmse
+from starcast_training.models.recipe import Params, Recipe, TuningResult, rmse
 
 RANKS = range(5, 31)
 _BLOCK = 32
-"""Vectors in a Lanczos block: a little over the highest rank, and a multiple of the kernels'."""
+"""Vectors in a Lanczos block: a little over the highest rank, and a multiple of `BLOCK`."""
 
 _TOLERANCE = 1e-3
 """Of an eigenvector's residual, relative to its eigenvalue."""
@@ -37,12 +37,11 @@ def _fit(ratings: Ratings, params: Params, options: TrainOptions) -> Linear:
         gram, start, params["rank"], _STEPS[options.preset], _TOLERANCE
     )
     user_factors = multiply(ratings.users, movie_factors, ratings.mean)
-    unknown = ((0, 1), (0, 0))
     baseline = np.full(ratings.n_movies + 1, ratings.mean)
-    return Linear(np.pad(user_factors, unknown), baseline, np.pad(movie_factors, unknown))
+    return Linear(with_unknown_row(user_factors), baseline, with_unknown_row(movie_factors))
 
 
-def _tune(ratings: Ratings, validation: HeldOutRatings, options: TrainOptions) -> Tuned:
+def _tune(ratings: Ratings, validation: HeldOutRatings, options: TrainOptions) -> TuningResult:
     """Fit once at the highest rank, and choose how many of those factors to keep."""
     whole = _fit(ratings, {"rank": RANKS[-1]}, options)
 
@@ -52,7 +51,7 @@ def _tune(ratings: Ratings, validation: HeldOutRatings, options: TrainOptions) -
     ranks = [rank for rank in RANKS if rank <= max(whole.user_factors.shape[1], RANKS[0])]
     errors = {rank: rmse(truncated(rank), ratings.scale, validation) for rank in ranks}
     best = min(errors, key=errors.__getitem__)
-    return Tuned(truncated(best), {"rank": best}, {"rank": list(errors.items())})
+    return TuningResult(truncated(best), {"rank": best}, {"rank": list(errors.items())})
 
 
 SVD = Recipe("svd", "Truncated SVD", _tune, _fit)

@@ -10,6 +10,7 @@ gets zeros.
 
 import numpy as np
 
+from starcast_core.arrays import with_unknown_row
 from starcast_core.options import TrainOptions
 from starcast_core.rating.linear import Ridge
 from starcast_training.dataset.ratings import HeldOutRatings, Ratings
@@ -22,7 +23,7 @@ from starcast_training.models.alternating import (
     solve_shard,
     to_linear,
 )
-from starcast_training.models.recipe import Params, Recipe, Tuned, rmse
+from starcast_training.models.recipe import Params, Recipe, TuningResult, rmse
 
 RANK = 14
 """With the bias and a spare column, a row is 16 floats: one block of the kernels."""
@@ -49,12 +50,12 @@ def _fit(ratings: Ratings, params: Params, options: TrainOptions) -> Ridge:
             latest[-1],
             np.concatenate([solved.means for solved in side.map(solve_shard, regressions)]),
         ]
-    users, movies = (np.pad(factors, ((0, 1), (0, 0))) for factors in latest)
+    users, movies = (with_unknown_row(factors) for factors in latest)
     user_factors, baseline, movie_factors = to_linear(users, movies, ratings.mean, unit)
     return Ridge(user_factors, baseline, movie_factors, penalty[:-1] * unit**2)
 
 
-def _tune(ratings: Ratings, validation: HeldOutRatings, options: TrainOptions) -> Tuned:
+def _tune(ratings: Ratings, validation: HeldOutRatings, options: TrainOptions) -> TuningResult:
     """Walk from the middle of LAMBDAS until both neighbours of the best have been tried."""
     errors: dict[int, float] = {}
     best = len(LAMBDAS) // 2
@@ -67,7 +68,7 @@ def _tune(ratings: Ratings, validation: HeldOutRatings, options: TrainOptions) -
         errors[at] = rmse(scorer, ratings.scale, validation)
         if at == best or errors[at] < errors[best]:
             best, chosen = at, (scorer, params)
-    return Tuned(*chosen, {"lambda": [(LAMBDAS[at], errors[at]) for at in sorted(errors)]})
+    return TuningResult(*chosen, {"lambda": [(LAMBDAS[at], errors[at]) for at in sorted(errors)]})
 
 
 SVD_REG = Recipe("svd_reg", "Regularized biases + SVD", _tune, _fit)

@@ -1,7 +1,8 @@
 """From statistics to a `Ranker`.
 
-Links are ridge regressions, `B = (X'X + diag(lambda + diag(X'X)))^-1 X'Y`, with the taste model's
-diagonal held at zero as in EASE (Steck, 2019). Each movie keeps only its strongest links.
+The head's links are ridge regressions, `B = (X'X + diag(lambda + diag(X'X)))^-1 X'Y`, with the
+taste model's diagonal held at zero as in EASE (Steck, 2019). The tail's are shrunk counts of
+co-occurrence. Each movie keeps only its strongest links.
 """
 
 from functools import cached_property
@@ -32,6 +33,10 @@ _PRESETS = {"fast": (0.5, 4e6), "default": (1, 10e6), "best": (1.5, 40e6)}
 """What each multiplies the head's size by, and about how many ratings its regressions see."""
 
 _SEQUENCE_LAMBDA = 100
+"""Unlike the taste model's, it is not tuned for each run, which saves a solve."""
+
+_POPULARITY_POWER = -0.25
+"""How far `Ranker.similar` discounts a link for the popularity of its target."""
 
 _TASTE_DECAY = 20
 """Over this many later ratings, a rating's weight falls most of the way to `old_ratings`."""
@@ -96,7 +101,9 @@ class RankerFactory:
 
         def links(taste_lambda: float | None) -> Links:
             penalty = taste_lambda or _SEQUENCE_LAMBDA
-            weights = _ridge(equations[taste_lambda], penalty, exact=taste_lambda is not None)
+            weights = _ridge(
+                equations[taste_lambda], penalty, constrain_diagonal=taste_lambda is not None
+            )
             head = _strongest_of_head(weights, stats.head, tail.shape)
             del weights
             # What the regression would divide a count by, if no two movies were correlated.
@@ -108,12 +115,12 @@ class RankerFactory:
 
     @cached_property
     def _inverse_popularity(self) -> Floats:
-        return ((1 + self._ratings.movie_counts) ** -0.25).astype(np.float32)
+        return ((1 + self._ratings.movie_counts) ** _POPULARITY_POWER).astype(np.float32)
 
     def _blend(self, params: BlendParams) -> Blend:
-        ages = np.arange(statistics.TASTE_REACH, dtype=np.float32)[::-1]
+        ages = np.arange(statistics.TASTE_WINDOW, dtype=np.float32)[::-1]
         recency = params.old_ratings + (1 - params.old_ratings) * np.exp(-ages / _TASTE_DECAY)
-        decayed = statistics.SEQUENCE_DECAY ** ages[-statistics.SEQUENCE_REACH :]
+        decayed = statistics.SEQUENCE_DECAY ** ages[-statistics.SEQUENCE_WINDOW :]
         taste = self._links[params.taste_lambda]
         sequence = self._links[None] if params.sequence else taste
         prior = self._prior if params.prior >= 0 else normalized(self._ratings.movie_counts)
@@ -128,11 +135,11 @@ class RankerFactory:
         return Channel(links, by_level, by_age, weight, _NORM_FLOOR * typical + 1e-12)
 
 
-def _ridge(equations: NormalEquations, penalty: float, exact: bool) -> Floats:
+def _ridge(equations: NormalEquations, penalty: float, constrain_diagonal: bool) -> Floats:
     """The matrix `B` above, with a zero diagonal. Shape: (head, head).
 
-    With `exact`, each movie is regressed on only the others. Otherwise its link to itself is
-    simply dropped afterwards.
+    With `constrain_diagonal`, each movie is regressed on only the others. Otherwise its link to
+    itself is simply dropped afterwards.
     """
     system = equations.gram.T.copy("F")
     system[np.diag_indices_from(system)] += penalty + equations.gram.diagonal()
@@ -142,7 +149,7 @@ def _ridge(equations: NormalEquations, penalty: float, exact: bool) -> Floats:
     inverse[np.diag_indices_from(inverse)] /= 2
     del system, cholesky, lower
     weights: Floats = inverse @ equations.cross
-    if exact:
+    if constrain_diagonal:
         inverse *= weights.diagonal() / inverse.diagonal()
         weights -= inverse
     np.fill_diagonal(weights, 0)

@@ -45,14 +45,16 @@ def split_histories(
 ) -> tuple[Ratings, list[HeldOutUser]]:
     """Split the histories of at most `most` users, drawn by the seed.
 
-    Return the ratings that remain, and those of the users who liked a held-out movie.
+    Return the ratings that remain, and each of those users who liked a held-out movie.
     """
     eligible = np.concatenate(list(ratings.map_users(_is_eligible, method))).nonzero()[0]
     salt = np.random.default_rng(seed).integers(2**63, dtype=np.uint64)
-    lottery = (ratings.user_keys[eligible] ^ salt) * np.uint64(GOLDEN_RATIO)
+    lottery = (ratings.user_hashes[eligible] ^ salt) * np.uint64(GOLDEN_RATIO)
     is_chosen = np.zeros(ratings.n_users, np.bool_)
     is_chosen[eligible[lottery.argsort(kind="stable")[:most]]] = True
-    split = ratings.split(_is_held, method, is_chosen, ratings.user_keys, ratings.movie_keys, seed)
+    split = ratings.split(
+        _is_held, method, is_chosen, ratings.user_hashes, ratings.movie_hashes, seed
+    )
     return split.kept, _held_out_users(split, is_chosen)
 
 
@@ -84,51 +86,52 @@ def _is_held(
     shard: Shard,
     method: HistorySplit,
     is_chosen: Mask,
-    user_keys: Array,
-    movie_keys: Array,
+    user_hashes: Array,
+    movie_hashes: Array,
     seed: int,
 ) -> Mask:
     """Whether each of the shard's entries is held out. Shape: (entries,)."""
     chosen, held = _only_chosen(shard, is_chosen)
-    is_last = np.zeros(len(chosen.columns), np.bool_)
+    is_taken = np.zeros(len(chosen.columns), np.bool_)
     spans = [(a, b) for a, b in pairwise(chosen.starts.tolist()) if a < b]
     if method == NEXT_VISIT:
         for a, b in spans:
-            is_last[a:b] = _last_visit(chosen.times[a:b])
+            is_taken[a:b] = _last_visit(chosen.times[a:b])
     else:
         if method == LAST_5:
-            order = chronological(chosen, user_keys, movie_keys)
+            order = chronological(chosen, user_hashes, movie_hashes)
         else:
-            order = np.lexsort(
-                (pair_hashes(chosen, user_keys, movie_keys, ~seed - 1), chosen.rows())
-            )
+            hashes = pair_hashes(chosen, user_hashes, movie_hashes, salt=-2 - seed)
+            order = np.lexsort((hashes, chosen.rows()))
         for _, b in spans:
-            is_last[order[b - N_HELD : b]] = True
-    held[held] = is_last
+            is_taken[order[b - N_HELD : b]] = True
+    held[held] = is_taken
     return held
 
 
 def _held_out_users(split: Split, is_chosen: Mask) -> list[HeldOutUser]:
     """The chosen users who have a liked movie among their held-out ones, in order of row."""
     kept, out = split.kept, split.held_out
-    hits = np.flatnonzero(is_chosen[out.user_groups] & (out.values >= kept.scale.liked))
-    hits = hits[out.users[hits] != UNKNOWN]
-    rows, firsts = np.unique(out.users[hits], return_index=True)
+    liked_at = np.flatnonzero(is_chosen[out.user_groups] & (out.values >= kept.scale.liked))
+    liked_at = liked_at[out.users[liked_at] != UNKNOWN]
+    rows, firsts = np.unique(out.users[liked_at], return_index=True)
     wanted = np.zeros(kept.n_users, np.bool_)
     wanted[rows] = True
-    of_shards = kept.map_users(_histories, wanted, kept.user_keys, kept.movie_keys)
+    of_shards = kept.map_users(_histories, wanted, kept.user_hashes, kept.movie_hashes)
     histories = [history for some in of_shards for history in some]
     return [
-        HeldOutUser(row, history, out.movies[own])
-        for row, history, own in zip(
-            rows.tolist(), histories, np.split(hits, firsts)[1:], strict=True
+        HeldOutUser(row, history, out.movies[of_user])
+        for row, history, of_user in zip(
+            rows.tolist(), histories, np.split(liked_at, firsts)[1:], strict=True
         )
     ]
 
 
-def _histories(shard: Shard, is_chosen: Mask, user_keys: Array, movie_keys: Array) -> list[History]:
+def _histories(
+    shard: Shard, is_chosen: Mask, user_hashes: Array, movie_hashes: Array
+) -> list[History]:
     """The history of each chosen user of the shard."""
     chosen, _ = _only_chosen(shard, is_chosen)
-    movies, values, times = in_order(chosen, user_keys, movie_keys)
+    movies, values, times = in_order(chosen, user_hashes, movie_hashes)
     spans = pairwise(chosen.starts.tolist())
     return [History(movies[a:b], values[a:b], times[a:b]) for a, b in spans if a < b]

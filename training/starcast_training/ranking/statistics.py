@@ -23,14 +23,14 @@ TASTE_LEVEL_WEIGHTS = np.array([-0.4, 0.1, 0.6, 1.0, 1.2], np.float32)
 SEQUENCE_LEVEL_WEIGHTS = np.array([-0.1, 0.6, 0.9, 1.0, 1.0], np.float32)
 """What a rating feeds each model, by its level: from the bottom of the scale to its top."""
 
-TASTE_REACH = 1000
-SEQUENCE_REACH = 30
+TASTE_WINDOW = 1000
+SEQUENCE_WINDOW = 30
 """How many of a user's latest ratings each model reads."""
 
 SEQUENCE_DECAY = float(np.exp(-1 / 5))
 """What each later rating multiplies an input's weight by, in the sequence model."""
 
-_GRAM_REACH = SEQUENCE_REACH + 10
+_GRAM_WINDOW = SEQUENCE_WINDOW + 10
 """Products of two inputs this far apart have decayed to nothing, and are left out of `X'X`."""
 
 _TARGET_WEIGHTS = np.exp(-np.arange(5) / 5)
@@ -66,7 +66,7 @@ class Sequences:
     """Of each rating: see `level_bounds`."""
     liked: Mask
     returning: Mask
-    """Whether each entry came after its user's first visit."""
+    """Whether each entry is dated over VISIT_GAP after its user's first, or that one is undated."""
     sample_keys: Ints
     """A random byte for each user, by which large data is sampled."""
 
@@ -97,7 +97,7 @@ class Statistics:
         self.head_rows = np.full(ratings.n_movies, UNKNOWN, np.int32)
         self.head_rows[self.head] = np.arange(len(self.head))
         self._share = min(1.0, budget / ratings.count)
-        keys = ratings.user_keys, ratings.movie_keys
+        keys = ratings.user_hashes, ratings.movie_hashes
         sequences = ratings.cluster.keep(_sequences_of, ratings.by_user, ratings.scale, *keys)
         self._sequences = Side(ratings.cluster, sequences, ratings.user_counts)
 
@@ -143,8 +143,8 @@ def _add_up(matrices: Iterator[Floats]) -> Floats:
     return total
 
 
-def _sequences_of(shard: Shard, scale: Scale, user_keys: Array, movie_keys: Array) -> Sequences:
-    movies, values, times = in_order(shard, user_keys, movie_keys)
+def _sequences_of(shard: Shard, scale: Scale, user_hashes: Array, movie_hashes: Array) -> Sequences:
+    movies, values, times = in_order(shard, user_hashes, movie_hashes)
     first = np.repeat(times[shard.starts[:-1]], shard.counts())
     return Sequences(
         shard.starts,
@@ -152,17 +152,17 @@ def _sequences_of(shard: Shard, scale: Scale, user_keys: Array, movie_keys: Arra
         level_bounds(scale).searchsorted(values).astype(np.uint8),
         values >= scale.liked,
         (times > first + VISIT_GAP) & (times != NO_TIME),
-        user_keys[shard.span].astype(np.uint8),
+        user_hashes[shard.span].astype(np.uint8),
     )
 
 
 def _sampled_head_rows(sequences: Sequences, head_rows: Ints, share: float) -> Ints:
     """Each entry's position in the head: UNKNOWN in the tail, or outside this share of users."""
-    own = head_rows[sequences.movies]
+    in_head = head_rows[sequences.movies]
     return (
-        own
+        in_head
         if share == 1
-        else np.where(sequences.per_entry(sequences.sample_keys < 256 * share), own, UNKNOWN)
+        else np.where(sequences.per_entry(sequences.sample_keys < 256 * share), in_head, UNKNOWN)
     )
 
 
@@ -179,7 +179,7 @@ def _taste_matrices(
 ) -> _TasteMatrices:
     """`X` has the level weights of each user's latest ratings, and `Y` those that were liked."""
     rows = _sampled_head_rows(sequences, head_rows, share)
-    is_read = (rows != UNKNOWN) & (sequences.ages() < TASTE_REACH)
+    is_read = (rows != UNKNOWN) & (sequences.ages() < TASTE_WINDOW)
 
     def matrix(is_kept: Mask, values: Floats) -> Any:
         at = is_kept.nonzero()[0]
@@ -208,17 +208,17 @@ def _sequence_products(
     rows has a closed form in how far apart two entries are.
     """
     inputs, decay = SEQUENCE_LEVEL_WEIGHTS[sequences.levels], SEQUENCE_DECAY
-    lags = decay ** np.arange(_GRAM_REACH)
+    lags = decay ** np.arange(_GRAM_WINDOW)
     if is_cross:
         later = np.where(sequences.liked, np.float32(1), np.float32(_NOT_LIKED_WEIGHT))
-        lags = np.append(0, np.convolve(lags, _TARGET_WEIGHTS)[:SEQUENCE_REACH])
+        lags = np.append(0, np.convolve(lags, _TARGET_WEIGHTS)[:SEQUENCE_WINDOW])
     else:
-        moments = np.append(0, np.cumsum(lags**2)).astype(np.float32)
-        later = inputs * moments.take(sequences.ages(), mode="clip")
+        decay_sums = np.append(0, np.cumsum(lags**2)).astype(np.float32)
+        later = inputs * decay_sums.take(sequences.ages(), mode="clip")
         lags[0] /= 2  # The caller adds the transpose.
     out = np.zeros((size, size), np.float32)
-    own = _sampled_head_rows(sequences, head_rows, share)
-    add_lagged(sequences.starts, own, later, inputs, lags.astype(np.float32), out)
+    in_head = _sampled_head_rows(sequences, head_rows, share)
+    add_lagged(sequences.starts, in_head, later, inputs, lags.astype(np.float32), out)
     return out
 
 

@@ -10,7 +10,7 @@ from starcast_core.progress import Progress, quietly
 from starcast_core.ranking.ranker import Ranker
 from starcast_core.ranking.report import HoldOutReport, ListMetrics, RankingReport
 from starcast_training.dataset.ratings import Ratings
-from starcast_training.models.bayesian import plan_for, sample
+from starcast_training.models.bayesian import plan_for, run_chain
 from starcast_training.ranking.fitting import BlendParams, RankerFactory
 from starcast_training.ranking.history_splits import (
     LAST_5,
@@ -77,7 +77,7 @@ def evaluate(
     models = []
     if users:
         ranker = RankerFactory(kept, options.preset, [params]).ranker(params, params)
-        scorer = sample(kept, plan_for(kept, "fast"), options.seed, timed=False)
+        scorer = run_chain(kept, plan_for(kept, "fast"), options.seed, timed=False)
         baseline = scorer.baseline[:-1].astype(np.float32)
         movie_factors = scorer.movie_factors[:-1].T.copy()
         popular = kept.movie_counts.astype(np.float32)

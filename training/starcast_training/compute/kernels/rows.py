@@ -80,21 +80,21 @@ def solve_rows(
     other: Floats,
     root_weights: Floats,
     penalty: Floats,
-    priors: Floats,
-    noise: Floats,
+    prior_means: Floats,
+    normal_draws: Floats,
 ) -> RowPosteriors:
-    """A Bayesian linear regression for each row, whose prior is `N(priors[row], 1 / penalty)`.
+    """A Bayesian linear regression for each row, with the prior `N(prior_means, 1 / penalty)`.
 
     With `x = root_weights[row] * other[column]`, an entry's regressors are `x[:-1]`, and its target
     is `value * x[-2] - x[-1]`. So `other[column]` ends with a weight, and an offset times that
-    weight. A draw is the mean plus `L'^-1 noise[row]`, where `L L' = diag(penalty) + X'X`. The last
-    column of `priors` and `noise` is ignored.
+    weight. A draw is the mean plus `L'^-1 normal_draws[row]`, where `L L' = diag(penalty) + X'X`.
+    The last column of `prior_means` and `normal_draws` is ignored.
     """
     height, width = len(starts) - 1, other.shape[1]
     out = table(3 * (height + LANES), width).reshape(3, -1, width)
     scratch = table(_TILE // width, width), table(LANES, width**2 + BLOCK)
     systems, squared_errors = table((width + 1) * width, LANES), np.empty(height, np.float32)
-    given = other, root_weights, penalty, priors, noise
+    given = other, root_weights, penalty, prior_means, normal_draws
     _solve_rows(
         starts, columns, values, *given, *scratch, systems, out[0], out[1], out[2], squared_errors
     )
@@ -140,8 +140,8 @@ def _solve_rows(
     other: Floats,
     root_weights: Floats,
     penalty: Floats,
-    priors: Floats,
-    noise: Floats,
+    prior_means: Floats,
+    normal_draws: Floats,
     tile: Floats,
     grams: Floats,
     systems: Floats,
@@ -154,7 +154,7 @@ def _solve_rows(
 
     Targets ride in the last column of the tile, so the last row of a Gram matrix is the right-hand
     side, and factoring the matrix does the forward substitution too. The errors need no second
-    pass: a draw's penalized error is the least possible, plus the squared length of its noise.
+    pass: a draw's penalized error is the least possible, plus the squares of its normal draws.
     """
     height, width, size = len(starts) - 1, other.shape[1], grams.shape[1]
     last = width - 1
@@ -171,7 +171,7 @@ def _solve_rows(
             for k in range(width):
                 gram_diagonals[row, k] = grams[lane, k * width + k]
             for k in range(last):
-                grams[lane, last * width + k] += penalty[k] * priors[row, k]
+                grams[lane, last * width + k] += penalty[k] * prior_means[row, k]
         for i in range(width):
             for j in range(0, i + 1, LANES):
                 cell = i * width + j
@@ -182,15 +182,17 @@ def _solve_rows(
             squared_errors[row] = gram_diagonals[row, last]
             for k in range(last):
                 y = systems[last * width + k, lane]
-                systems[width * width + k, lane] = y + noise[row, k]
-                squared_errors[row] += noise[row, k] ** 2 - y * y
+                systems[width * width + k, lane] = y + normal_draws[row, k]
+                squared_errors[row] += normal_draws[row, k] ** 2 - y * y
         _substitute(systems, width, last, means, first)
         _substitute(systems, width, width, draws, first)
         for row in range(first, first + lanes):
             penalty_gap = np.float32(0)
             for k in range(last):
                 penalty_gap += (
-                    penalty[k] * draws[row, k] * (priors[row, k] * np.float32(2) - draws[row, k])
+                    penalty[k]
+                    * draws[row, k]
+                    * (prior_means[row, k] * np.float32(2) - draws[row, k])
                 )
             squared_errors[row] = max(squared_errors[row] + penalty_gap, 0)
 

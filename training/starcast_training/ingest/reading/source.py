@@ -23,7 +23,7 @@ Source = Any
 """A path, a database's URL (with a query), a data frame, an Arrow table or a dict of columns."""
 
 
-class Rows(NamedTuple):
+class RowsByRole(NamedTuple):
     """Some rows: their line or row `numbers` in the source, and their cells' text by role.
 
     `ragged` has a message for each row, by position, that has too few or too many cells.
@@ -61,13 +61,13 @@ class Table:
             role: header[at] if header else f"column {at + 1}" for role, at in positions.items()
         }
 
-    def rows(self) -> Iterator[Rows]:
+    def rows(self) -> Iterator[RowsByRole]:
         """The data rows, block by block, without empty ones."""
         positions, is_typed = self.layout.positions, self.raw.header is not None
         for block in self._blocks:
             places = range(len(positions)) if is_typed else positions.values()
             columns = dict(zip(positions, map(block.column, places), strict=True))
-            yield Rows(block.numbers, columns, {} if is_typed else self._ragged(block))
+            yield RowsByRole(block.numbers, columns, {} if is_typed else self._ragged(block))
 
     def _ragged(self, block: Block) -> dict[int, str]:
         """A message for each row of the block, by position, that has too few or too many cells."""
@@ -111,7 +111,8 @@ def _open_by_format(
 ) -> AbstractContextManager[RawTable]:
     """Open an unpacked file with the reader for its format, which is told by its content.
 
-    To add a format, write a function that returns a `RawTable`, and give it a branch here.
+    To add a format, write a function that returns a `RawTable`, and give it a branch here. If
+    the format is compressed, that function must call `files.check_unpacked`.
     """
     with path.open("rb") as file:
         magic = file.read(len(sqlite.HEADER))

@@ -12,7 +12,7 @@ from starcast_training.dataset.ratings import HeldOutRatings, Ratings
 from starcast_training.models.bayesian.posterior import Posterior
 from starcast_training.models.bayesian.sampler import Plan, Sampler
 from starcast_training.models.bayesian.time_effects import TimeEffects
-from starcast_training.models.recipe import Params, Recipe, Tuned
+from starcast_training.models.recipe import Params, Recipe, TuningResult
 
 _WIDTHS = ((3_000_000, 64), (700_000, 48), (20_000, 32), (0, 16))
 """From so many ratings on, a row has this many floats: the rank, the bias and a spare column."""
@@ -21,6 +21,18 @@ _DENSE = 20
 """Data with fewer ratings than this for each user and movie gets a width of at most 32."""
 
 _MIN_SWEEPS, _MAX_SWEEPS = 50, 300
+
+_SWEEPS_TO_SETTLE = 110_000
+"""Over the square root of the count of ratings: 110 sweeps for a million."""
+
+_ROW_SWEEPS = 10_000_000
+"""A budget for sweeps times users and movies, since drawing the priors takes time for each."""
+
+_RATINGS_PER_SWEEP = 20
+"""A tiny store gets one sweep over the least for each so many ratings, so as to train at once."""
+
+_FAST_SETTLES_FROM = 300_000
+"""With more ratings than this, `fast` needs only a third of its sweeps."""
 
 _TUNING_SHARE, _MIN_TUNING_SWEEPS = 6, 16
 """The chain for validation has a sixth of the sweeps, but at least this many."""
@@ -34,22 +46,24 @@ def plan_for(ratings: Ratings, preset: Preset, more: int = 0) -> Plan:
     """
     count, rows = ratings.count + more, ratings.n_users + ratings.n_movies
     if preset == "fast":
-        sweeps = 10 if count > 300_000 else 30
+        sweeps = 10 if count > _FAST_SETTLES_FROM else 30
         return Plan(rank=14, sweeps=sweeps, burn_in=4, features=16, links=False, thin=2)
     width = next(width for least, width in _WIDTHS if count >= least)
     if count < _DENSE * rows:
         width = min(width, 32)
     features = 128 if width > 32 else 64
-    until_settled = 110_000 / count**0.5
-    affordable = 10_000_000 / rows  # Drawing the priors takes time for each user and movie.
-    worthwhile = _MIN_SWEEPS + count / 20  # A tiny store should train at once.
-    sweeps = int(max(_MIN_SWEEPS, min(_MAX_SWEEPS, until_settled, affordable, worthwhile)))
+    limits = (
+        _SWEEPS_TO_SETTLE / count**0.5,
+        _ROW_SWEEPS / rows,
+        _MIN_SWEEPS + count / _RATINGS_PER_SWEEP,
+    )
+    sweeps = int(max(_MIN_SWEEPS, min(_MAX_SWEEPS, *limits)))
     if preset == "best":
         return Plan(2 * width - 2, 4 * sweeps, sweeps // 2, features, links=True, thin=2)
     return Plan(width - 2, sweeps, max(10, sweeps // 10), features, links=True, thin=3)
 
 
-def sample(ratings: Ratings, plan: Plan, seed: int, timed: bool) -> Bayesian:
+def run_chain(ratings: Ratings, plan: Plan, seed: int, timed: bool) -> Bayesian:
     """Run the chain, and return its posterior means. With `timed`, that is a `BayesianTime`."""
     sampler = Sampler(ratings, plan, seed)
     posterior = Posterior(sampler)
@@ -66,17 +80,17 @@ def sample(ratings: Ratings, plan: Plan, seed: int, timed: bool) -> Bayesian:
 
 
 def _fit(timed: bool, ratings: Ratings, params: Params, options: TrainOptions) -> Bayesian:
-    return sample(ratings, Plan(**params), options.seed, timed)
+    return run_chain(ratings, Plan(**params), options.seed, timed)
 
 
 def _tune(
     timed: bool, ratings: Ratings, validation: HeldOutRatings, options: TrainOptions
-) -> Tuned:
+) -> TuningResult:
     """A short chain is enough to compare this model with others, and to calibrate it."""
     plan = plan_for(ratings, options.preset, more=len(validation.values))
     sweeps = min(plan.sweeps, max(_MIN_TUNING_SWEEPS, plan.sweeps // _TUNING_SHARE))
     short = plan._replace(sweeps=sweeps, burn_in=min(plan.burn_in, sweeps // 3))
-    return Tuned(sample(ratings, short, options.seed, timed), plan._asdict())
+    return TuningResult(run_chain(ratings, short, options.seed, timed), plan._asdict())
 
 
 BAYESIAN = Recipe("bayesian", "Bayesian factors", partial(_tune, False), partial(_fit, False))

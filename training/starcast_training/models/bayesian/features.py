@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from starcast_core.arrays import Floats, Ints
+from starcast_core.arrays import Floats, Ints, with_unknown_row
 from starcast_core.data.catalogue import NO_YEAR, Catalogue
 from starcast_core.rating.bayesian import prior_features
 from starcast_training.dataset.ratings import Ratings
@@ -51,17 +51,17 @@ def side_information(
     matrix of who rated what, over `user's count ** 1/2 * movie's count ** 1/4`, so that the
     busiest users and the most popular movies do not dominate.
     """
-    user_scale = (1 / ratings.user_counts).astype(np.float32)[:, None]
-    movie_scale = (np.maximum(ratings.movie_counts, 1) ** -0.25).astype(np.float32)[:, None]
+    user_weights = (1 / ratings.user_counts).astype(np.float32)[:, None]
+    movie_weights = (np.maximum(ratings.movie_counts, 1) ** -0.25).astype(np.float32)[:, None]
 
     def gram(block: Floats) -> Floats:
-        by_user = multiply(ratings.users, block * movie_scale) * user_scale
-        return multiply(ratings.movies, by_user) * movie_scale
+        by_user = multiply(ratings.users, block * movie_weights) * user_weights
+        return multiply(ratings.movies, by_user) * movie_weights
 
     start = random.random((ratings.n_movies, width), np.float32) - np.float32(0.5)
     by_movie = leading_eigenvectors(gram, start, width, steps, tolerance=0)
-    by_user = multiply(ratings.users, by_movie * movie_scale)
-    root_singular_values = np.maximum(user_scale[:, 0] @ by_user**2, 1e-12) ** 0.25
+    by_user = multiply(ratings.users, by_movie * movie_weights)
+    root_singular_values = np.maximum(user_weights[:, 0] @ by_user**2, 1e-12) ** 0.25
     users = _features_of_side(by_user / root_singular_values, ratings.user_counts)
     movies = _features_of_side(by_movie * root_singular_values, ratings.movie_counts)
     genres, eras = _genre_features(ratings.catalogue), _era_features(ratings.catalogue)
@@ -72,7 +72,7 @@ def side_information(
     return SideInformation(
         Features(users, np.array(groups)),
         Features(np.hstack([movies, genres, eras], dtype=np.float32), np.array(movie_groups)),
-        np.pad(by_movie * movie_scale / root_singular_values, ((0, 1), (0, 0))),
+        with_unknown_row(by_movie * movie_weights / root_singular_values),
         _typical_count(ratings.user_counts),
     )
 
@@ -85,7 +85,7 @@ def _typical_count(counts: Ints) -> float:
 def _features_of_side(embeddings: Floats, counts: Ints) -> Floats:
     """`prior_features` of each row, and then of UNKNOWN. Shape: (rows + 1, 2 + width)."""
     counts = np.append(counts, 0)
-    features = prior_features(np.pad(embeddings, ((0, 1), (0, 0))), counts, _typical_count(counts))
+    features = prior_features(with_unknown_row(embeddings), counts, _typical_count(counts))
     fewest = (counts > 0) & (counts <= np.quantile(counts[counts > 0], _LEAST_ACTIVE))
     features[counts == 0] = features[fewest].mean(axis=0)
     return features
@@ -94,7 +94,7 @@ def _features_of_side(embeddings: Floats, counts: Ints) -> Floats:
 def _genre_features(catalogue: Catalogue) -> Floats:
     """Each movie's genre flags, over the root of their count. Shape: (movies + 1, genres)."""
     flags = catalogue.genre_flags(catalogue.commonest_genres(_MAX_GENRES))
-    ones = np.pad(flags, ((0, 1), (0, 0))).astype(np.float32)
+    ones = with_unknown_row(flags).astype(np.float32)
     features: Floats = ones[:, :-1] / np.sqrt(np.maximum(ones.sum(axis=1, keepdims=True), 1))
     return features
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from starcast_core.arrays import Floats
+from starcast_core.arrays import Floats, with_unknown_row
 from starcast_training.models.alternating import BIAS, to_linear
 from starcast_training.models.bayesian.sampler import Sampler, SideState
 
@@ -17,7 +17,7 @@ class _SideSums:
         self.sums: dict[str, Floats] = {}
 
     def cross_products(self) -> Floats:
-        """Of the present factors with their sums, weighted by rows' counts. Shape: (rank, rank)."""
+        """`present' diag(counts) sums`, whose SVD gives the rotation. Shape: (rank, rank)."""
         weighted = self.state.means[:, :BIAS].T * self.state.counts
         products: Floats = weighted @ self.sums["factors"][:, :BIAS]
         return products
@@ -92,7 +92,7 @@ class Posterior:
             "movie_embeddings": sampler.information.movie_embeddings,
             "typical_count": sampler.information.typical_count,
             "feature_weights": users["weights"],
-            "implicit_factors": np.pad(implicit, ((0, 1), (0, 0))),
+            "implicit_factors": with_unknown_row(implicit),
             "prior_precision": np.linalg.inv(users["covariance"].astype(np.float64)),
             "factor_moments": (movie_factors.T * (counts / counts.sum())) @ movie_factors,
         }
@@ -100,6 +100,6 @@ class Posterior:
 
 def _uncertainty(own: SideState, other: SideState) -> Floats:
     """The variance that not knowing a row's factors adds to its ratings. Shape: (rows + 1,)."""
-    gram_diagonals = np.pad(own.gram_diagonals, ((0, 1), (0, 0)))
+    gram_diagonals = with_unknown_row(own.gram_diagonals)
     variance: Floats = (1 / (gram_diagonals + own.precision))[:, :-1] @ other.moments().diagonal()
     return variance

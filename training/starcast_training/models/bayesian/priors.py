@@ -1,9 +1,9 @@
-"""The prior of one side's factors: for each factor, a Bayesian inputs on side information.
+"""The prior of one side's factors: for each factor, a Bayesian regression on side information.
 
     factor ~ N(features @ weights + who_rated_what @ implicit / sqrt(count), 1 / precision)
 
 A plain Gibbs step would regress on the drawn factors. Where most rows have few ratings, those are
-mostly the prior's in_band noise, and the weights crawl. So we integrate the factors out: a row's
+mostly the prior's own noise, and the weights crawl. So we integrate the factors out: a row's
 posterior mean gives the exact gradient of its marginal likelihood, and the diagonal of its Gram
 matrix a bound on the curvature. The step is a perturbed Newton step, approximate in that bound.
 """
@@ -17,7 +17,7 @@ from starcast_training.models.bayesian.features import Features
 from starcast_training.models.linear_algebra import multiply
 
 _WEIGHT_RATE, _RATE = 0.001, 0.01
-"""Each precision has a Gamma prior of shape 1. Weights' have the first rate, others the second."""
+"""The rates of the Gamma priors, of shape 1: for the weights' precisions, and for the others."""
 
 _INITIAL_WEIGHT_PRECISION, _INITIAL_IMPLICIT_PRECISION = 100.0, 1000.0
 """They start high, so that the first, noisy factors move the priors little."""
@@ -38,7 +38,7 @@ class PriorInputs:
         self.features, self.groups = features.values[:-1], features.groups
         self.side, self.opposite = side, opposite
         self.has_ratings = (side.counts > 0).astype(np.float32)
-        self.scale = (np.maximum(side.counts, 1) ** -0.5).astype(np.float32)[:, None]
+        self.row_weights = (np.maximum(side.counts, 1) ** -0.5).astype(np.float32)[:, None]
         self.in_group = np.equal.outer(np.unique(self.groups), self.groups).astype(np.float64)
         bands = np.rint(2 * np.log2(side.counts + 0.01))  # Two for each doubling of the count.
         rows = [(bands == band).nonzero()[0] for band in np.unique(bands)]
@@ -64,7 +64,7 @@ class Prior:
         self.implicit_precision = np.full(width, _INITIAL_IMPLICIT_PRECISION, np.float32)
         self.means = np.zeros((height, width), np.float32)
 
-    def update(self, posterior: Floats, gram_diagonals: Floats) -> Floats:
+    def update(self, posterior_means: Floats, gram_diagonals: Floats) -> Floats:
         """Draw new weights and implicit factors, from each row's posterior mean and Gram diagonal.
 
         Return how far each row's factors must move to follow their new prior mean. All three have
@@ -72,7 +72,7 @@ class Prior:
         """
         data_share = gram_diagonals / (gram_diagonals + self.precision)
         curvature = data_share * self.precision
-        gradient = (posterior - self.means) * self.precision
+        gradient = (posterior_means - self.means) * self.precision
         change = self._draw_weights(gradient, curvature)
         if self.inputs.opposite:
             gradient -= curvature * change
@@ -93,16 +93,13 @@ class Prior:
         typical = np.array([curvature[rows].mean(axis=0) for rows in inputs.sample_rows])
         hessians = typical.T @ inputs.grams
         hessians[:, :: size + 1] += self.weight_precision.T
-        target = inputs.features.T @ gradient - self.weight_precision * self.weights
+        rhs = inputs.features.T @ gradient - self.weight_precision * self.weights
         choleskys = np.linalg.cholesky(hessians.reshape(width, size, size))
-        target += np.matvec(choleskys, self.random.standard_normal((width, size))).T
-        solved = [
-            lapack.dpotrs(cholesky.T, side)[0]
-            for cholesky, side in zip(choleskys, target.T, strict=True)
-        ]
+        rhs += np.matvec(choleskys, self.random.standard_normal((width, size))).T
+        solved = [lapack.dpotrs(c.T, b)[0] for c, b in zip(choleskys, rhs.T, strict=True)]
         step = np.array(solved, np.float32).T
         change: Floats = inputs.features @ step
-        length = np.minimum(_line_search(step, target, self.weight_precision, change, curvature), 1)
+        length = np.minimum(_line_search(step, rhs, self.weight_precision, change, curvature), 1)
         self.weights += length * step
         in_group = inputs.in_group
         drawn = self._draw_gamma(
@@ -114,14 +111,14 @@ class Prior:
 
     def _draw_implicit(self, opposite: Side, gradient: Floats, curvature: Floats) -> Floats:
         """The same for `implicit`, with a diagonal Hessian, in two passes over the ratings."""
-        scale, precision = self.inputs.scale, self.implicit_precision
+        row_weights, precision = self.inputs.row_weights, self.implicit_precision
         gradient += np.sqrt(curvature) * self._unit_noise(gradient)
-        both = multiply(opposite, np.hstack([gradient * scale, curvature * scale**2]))
-        target, diagonal = np.hsplit(both, 2)
-        target = target + np.sqrt(precision) * self._unit_noise(target) - precision * self.implicit
-        step = target / (diagonal + precision)
-        change: Floats = multiply(self.inputs.side, step) * scale
-        length = _line_search(step, target, precision, change, curvature)
+        both = multiply(opposite, np.hstack([gradient * row_weights, curvature * row_weights**2]))
+        rhs, diagonal = np.hsplit(both, 2)
+        rhs = rhs + np.sqrt(precision) * self._unit_noise(rhs) - precision * self.implicit
+        step = rhs / (diagonal + precision)
+        change: Floats = multiply(self.inputs.side, step) * row_weights
+        length = _line_search(step, rhs, precision, change, curvature)
         self.implicit += length * step
         squares = np.einsum("ij,ij->j", self.implicit, self.implicit)
         self.implicit_precision = self._draw_gamma(len(self.implicit), squares, _RATE)
@@ -142,16 +139,13 @@ class Prior:
 
 
 def _line_search(
-    step: Floats, target: Floats, precision: Floats, change: Floats, curvature: Floats
+    step: Floats, rhs: Floats, precision: Floats, change: Floats, curvature: Floats
 ) -> Floats:
     """For each column, the multiple of `step` that minimizes the quadratic model along it.
 
-    `target` is the right-hand side that `step` solves, and `change` what it does to the means.
+    `rhs` is the right-hand side that `step` solves, and `change` what it does to the means.
     """
-    second_derivative = np.einsum("ij,ij->j", curvature * change, change) + (
-        precision * step * step
-    ).sum(axis=0)
-    length: Floats = (np.einsum("ij,ij->j", step, target) / (second_derivative + 1e-30)).astype(
-        np.float32
-    )
-    return length
+    of_data = np.einsum("ij,ij->j", curvature * change, change)
+    second_derivative = of_data + (precision * step * step).sum(axis=0)
+    length: Floats = np.einsum("ij,ij->j", step, rhs) / (second_derivative + 1e-30)
+    return length.astype(np.float32)

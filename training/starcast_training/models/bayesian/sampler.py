@@ -52,7 +52,7 @@ class Plan(NamedTuple):
     features: int
     """The width of the embeddings of who rated what."""
     links: bool
-    """Whether the priors have implicit factors."""
+    """Whether the priors have implicit factors, and finer embeddings. Not the ranker's links."""
     thin: int
     """After the burn-in, the priors are drawn only once in this many sweeps."""
 
@@ -156,7 +156,7 @@ class Sampler:
             unit=self.unit,
             root_weights=np.sqrt(own.tau * np.float32(self.alpha)),
             penalty=own.precision,
-            priors=own.prior_means,
+            prior_means=own.prior_means,
             seed=[*own.seed, number],
         )
         squares = own.draw_rows(regressions) / (own.tau * self.alpha)

@@ -116,7 +116,10 @@ class TimeEffects:
 
 
 def _keys(shard: Shard, by_user: bool) -> list[Ints]:
-    """For each kind, each entry's key. `by_user` says whether the shard's rows are users."""
+    """For each of KINDS, each entry's owner and period, packed into an int64 key.
+
+    `by_user` says whether the shard's rows are users or movies.
+    """
     users, movies = (shard.rows(), shard.columns) if by_user else (shard.columns, shard.rows())
     owners = {"user": users, "movie": movies, "all": np.zeros_like(users)}
     return [
@@ -129,10 +132,11 @@ def _distinct_keys(shard: Shard) -> list[Ints]:
     return [np.unique(keys[shard.times != NO_TIME]) for keys in _keys(shard, True)]
 
 
-def _index_shard(shard: Shard, by_user: bool, known: list[Ints]) -> _IndexedShard:
+def _index_shard(shard: Shard, by_user: bool, sorted_keys: list[Ints]) -> _IndexedShard:
+    """Find each entry's key among the sorted keys of each kind, which is where its bias is."""
     positions = [
-        np.where(shard.times == NO_TIME, len(keys), keys.searchsorted(own))
-        for keys, own in zip(known, _keys(shard, by_user), strict=True)
+        np.where(shard.times == NO_TIME, len(keys), keys.searchsorted(entry_keys))
+        for keys, entry_keys in zip(sorted_keys, _keys(shard, by_user), strict=True)
     ]
     return _IndexedShard(shard, positions)
 
