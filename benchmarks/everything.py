@@ -1,6 +1,6 @@
 """Each feature through each interface, on both databases, on a small and a large set.
 
-Each time stands beside its baseline, the least that the interface can cost: `/health/live` for
+Each time stands beside its baseline, a call that does next to nothing: `/health/live` for
 HTTP, `runs list` for the command, and one `SELECT 1` on the store for Python.
 """
 
