@@ -76,6 +76,21 @@ def test_the_servers_own_settings_do_not_matter(server, tmp_path):
         assert commits == "on"
 
 
+def test_a_pooled_connection_that_the_server_closed_is_replaced_unnoticed(postgres):
+    url = postgres.new_database()
+    close_others = (
+        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+        "WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    )
+    with Store(url) as store, psycopg.connect(url, autocommit=True) as admin:
+        assert (True,) in admin.execute(close_others).fetchall()
+        with store.writing() as connection:
+            connection.exec_driver_sql("CREATE TABLE written AS SELECT 1")
+        assert (True,) in admin.execute(close_others).fetchall()
+        with store.reading() as connection:
+            assert connection.exec_driver_sql("SELECT * FROM written").all() == [(1,)]
+
+
 def test_several_hosts_lead_to_the_one_that_can_write(postgres):
     url = postgres.new_database()
     with Postgres() as standby:

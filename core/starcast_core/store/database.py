@@ -167,11 +167,17 @@ class Store:
     @contextmanager
     def _transaction(self, begin: Callable[[sa.Connection], object]) -> Iterator[sa.Connection]:
         """A transaction that `begin` has set up. A dead pooled connection is replaced, once."""
+
+        @contextmanager
+        def begun() -> Iterator[sa.Connection]:
+            with self.engine.begin() as connection:  # If `begin` fails, this rolls back at once.
+                begin(connection)
+                yield connection
+
         with ExitStack() as stack:
             for attempt in "pooled", "fresh":
                 try:
-                    connection = stack.enter_context(self.engine.begin())
-                    begin(connection)
+                    connection = stack.enter_context(begun())
                     break
                 except sa.exc.DBAPIError as error:  # A restart of the server kills the pool.
                     if (
