@@ -28,6 +28,14 @@ def starts_of(counts: Array | list[int]) -> Ints:
     return starts
 
 
+def most_frequent(counts: Array, most: int) -> Ints:
+    """The positions of the `most` largest counts, largest first, less any that are zero.
+
+    Of equal counts, the earlier comes first.
+    """
+    return np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]
+
+
 def with_unknown_row(matrix: Array) -> Array:
     """The matrix with a last row of zeros, for UNKNOWN."""
     return np.pad(matrix, ((0, 1), (0, 0)))

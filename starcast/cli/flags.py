@@ -37,9 +37,11 @@ def flags_from(
         def with_flags(**arguments: Any) -> None:
             given = {}
             for field in (flag.name for flag in flags):
-                if (value := arguments.pop(field)) is not None:
-                    words = field in with_commas and [word.strip() for word in value.split(",")]
-                    given[field] = words or value
+                if (value := arguments.pop(field)) is None:
+                    continue
+                if field in with_commas:
+                    value = [word.strip() for word in value.split(",")]
+                given[field] = value
             command(**arguments, **{name: model(**given)})
 
         own = inspect.signature(command).parameters.values()

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from starcast_core.arrays import Floats, Ints, Mask, starts_of
+from starcast_core.arrays import Floats, Ints, Mask, most_frequent, starts_of
 from starcast_core.data.ids import Texts, Vocabulary
 
 NO_YEAR = 0
@@ -75,8 +75,7 @@ class Catalogue:
         """
         amounts = None if weights is None else weights[self._movie_of_each_code()]
         totals = np.bincount(self.genre_codes, amounts)
-        codes = np.argsort(-totals, kind="stable")[: min(most, np.count_nonzero(totals))]
-        return [self.genre_names[code] for code in codes.tolist()]
+        return [self.genre_names[code] for code in most_frequent(totals, most).tolist()]
 
     def genre_flags(self, names: Sequence[str]) -> Mask:
         """The multi-hot encoding of genres. Shape: (movies, names + 1).

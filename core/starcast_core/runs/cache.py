@@ -156,9 +156,11 @@ class CachedRun:
 
     def _is_as_before(self, found: list[str], expected: dict[int, str]) -> bool:
         """Whether each chunk is as the store has it, or as it was when the file was last good."""
-        if not (self._checksums and expected):
+        if not self._checksums:
+            return False
+        if not expected:
             # With the store's image gone, workers blank users by themselves, and none can check.
-            return bool(self._checksums)
+            return True
         return all(
             checksum in (expected.get(n), self._checksums[n]) for n, checksum in enumerate(found)
         )

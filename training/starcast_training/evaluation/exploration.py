@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from starcast_core.arrays import Array, Floats, Ints
+from starcast_core.arrays import Array, Floats, Ints, most_frequent
 from starcast_core.data.catalogue import NO_YEAR
 from starcast_core.data.times import DAY, EARLIEST, LATEST, NO_TIME
 from starcast_core.rating.linear import Linear
@@ -44,13 +44,12 @@ def explore(ratings: Ratings, models: dict[str, Model]) -> Json:
     movie_means = sums / np.maximum(counts, 1)
     user_means, user_residuals = np.hstack(list(ratings.map_users(_user_means, movie_means)))
     names, has_genre = _genres(ratings)
-    by_year = ratings.sum_users(_by_year_rated, has_genre[:, :LEADING].toarray() > 0)
+    has_leading = has_genre[:, :LEADING].toarray()
+    by_year = ratings.sum_users(_by_year_rated, has_leading > 0)
     released = _by_year(catalogue.years, counts * (catalogue.years != NO_YEAR), sums)
     rated_in = _by_year(np.arange(_YEARS) + _FIRST_YEAR, *by_year[:2])
-    genre_counts, genre_means = (
-        counts @ has_genre,
-        sums @ has_genre / np.maximum(counts @ has_genre, 1),
-    )
+    genre_counts = counts @ has_genre
+    genre_means = sums @ has_genre / np.maximum(genre_counts, 1)
     columns = (
         names,
         has_genre.sum(0),
@@ -87,9 +86,7 @@ def explore(ratings: Ratings, models: dict[str, Model]) -> Json:
                 ),
                 "rated": _by_year(np.arange(_YEARS) + _FIRST_YEAR, counts_by_year, None),
             }
-            for name, has, counts_by_year in zip(
-                names, has_genre[:, :LEADING].toarray().T, by_year[2:], strict=False
-            )
+            for name, has, counts_by_year in zip(names, has_leading.T, by_year[2:], strict=False)
         ],
         "pictured": pictured.tolist(),
         "svd": _svd(ratings, svd, pictured) if isinstance(svd, Linear) else None,
@@ -176,10 +173,7 @@ def _genres(ratings: Ratings) -> tuple[list[str], Any]:
 
 def _pictured(ratings: Ratings) -> Ints:
     """The rows of the most rated movies, ordered by their first genre."""
-    counts = ratings.movie_counts
-    rows = np.argsort(-counts, kind="stable")[
-        : min(PICTURED_MOVIES, np.count_nonzero(counts))
-    ].tolist()
+    rows = most_frequent(ratings.movie_counts, PICTURED_MOVIES).tolist()
     return np.array(sorted(rows, key=lambda row: ratings.catalogue[row].genres[:1]))
 
 

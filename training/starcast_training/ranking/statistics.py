@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from starcast_core.arrays import UNKNOWN, Array, Floats, Ints, Mask
+from starcast_core.arrays import UNKNOWN, Array, Floats, Ints, Mask, most_frequent
 from starcast_core.data.scale import Scale
 from starcast_core.data.times import NO_TIME, VISIT_GAP
 from starcast_training.compute.kernels.pairs import add_lagged, add_product
@@ -92,8 +92,8 @@ class Statistics:
 
     def __init__(self, ratings: Ratings, head_size: int, budget: int) -> None:
         """The head's regressions see a sample of users who have about `budget` ratings."""
-        self.ratings, counts = ratings, ratings.movie_counts
-        self.head = np.argsort(-counts, kind="stable")[: min(head_size, np.count_nonzero(counts))]
+        self.ratings = ratings
+        self.head = most_frequent(ratings.movie_counts, head_size)
         self.head_rows = np.full(ratings.n_movies, UNKNOWN, np.int32)
         self.head_rows[self.head] = np.arange(len(self.head))
         self._share = min(1.0, budget / ratings.count)
