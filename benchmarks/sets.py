@@ -25,7 +25,7 @@ def parser(description):
 @cache
 def read(folder):
     ratings = read_ratings(folder, ReadOptions())
-    return ratings.table(), read_movies(folder), ratings.scale
+    return ratings.table(), read_movies(folder)[0], ratings.scale
 
 
 def load(folder, cluster=None):

@@ -31,6 +31,7 @@ from starcast_core.options import (
     DEFAULT_M,
     DEFAULT_N,
     Activation,
+    ImportOptions,
     ReadOptions,
     TrainOptions,
 )
@@ -88,14 +89,21 @@ class Starcast:
         progress: Progress = quietly,
         **reading: Any,
     ) -> "ImportSummary":
-        """Add ratings, all or none. `reading` takes the fields of `ReadOptions`.
+        """Add ratings, all or none. `reading` takes the fields of `ImportOptions`.
 
-        Bad rows are refused, unless `bad_rows` names a file to write them to. So is an import
-        that would change many stored ratings with no later timestamp, unless `overwrite` is set.
+        Bad rows are refused, unless `bad_rows` names a file to write them to; those of `movies` go
+        beside it. So is an import that would change many stored ratings with no later timestamp,
+        unless `overwrite` is set.
         """
         from starcast_training.ingest.importing import import_ratings
 
-        options = validated(ReadOptions, **reading)
+        options = validated(ImportOptions, **reading)
+        bad_ratings = bad_movies = None
+        if bad_rows:
+            bad_ratings = outputs.for_result(self.store, Path(bad_rows), source, movies)
+            bad_movies = outputs.for_result(
+                self.store, outputs.for_movies(bad_ratings), source, movies
+            )
         return import_ratings(
             self.store,
             source,
@@ -104,7 +112,8 @@ class Starcast:
             scale=Scale(*map(float, scale)) if scale else None,
             overwrite=overwrite,
             replace_sample=replace_sample,
-            bad_rows=outputs.for_result(self.store, Path(bad_rows), source) if bad_rows else None,
+            bad_rows=bad_ratings,
+            bad_movies=bad_movies,
             dry_run=dry_run,
             progress=progress,
         )
@@ -145,7 +154,7 @@ class Starcast:
                 raise InputError("Give either a test file or --split time.")
             with self.store.reading() as connection:
                 scale = read_state(connection).require_scale()
-            test = read_ratings(test, reading or ReadOptions(), scale).table()
+            test = read_ratings(test, reading or ReadOptions(), scale, is_import=False).table()
         with job.cluster_at(ray) as cluster:
             number = job.train(self.store, training, test, cluster, progress, keep, activate)
         self._refreshed = -_MAX_STALENESS
@@ -179,7 +188,7 @@ class Starcast:
         import pyarrow as pa
 
         from starcast_training import batch
-        from starcast_training.ingest.reading.ratings import read_pairs
+        from starcast_training.ingest.reading.pairs import read_pairs
 
         read = read_pairs(pairs, validated(ReadOptions, **reading))
         return pa.concat_tables(batch.predictions(self.engine, read, model))
@@ -339,9 +348,10 @@ def fit(
     db: AnyPath | None = None,
     **options: Any,
 ) -> Starcast:
-    """Import and train in one call. `options` are the fields of `TrainOptions`."""
+    """Import and train in one call. `options` are fields of `ImportOptions` or `TrainOptions`."""
+    reading = {name: options.pop(name) for name in ImportOptions.model_fields if name in options}
     starcast = Starcast(db)
-    starcast.import_ratings(ratings, movies=movies, scale=scale)
+    starcast.import_ratings(ratings, movies=movies, scale=scale, **reading)
     starcast.train(**options)
     return starcast
 

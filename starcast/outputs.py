@@ -13,6 +13,7 @@ _OUR_RESULTS = re.compile(
     rb"""user_id,movie_id,rating,low,high\r?\n
     | user_id,rank,movie_id,score,rating\b
     | user_id,movie_id,rating,timestamp,(line|row),problem\r?\n
+    | movie_id,title,genres,year,(line|row),problem\r?\n
     | <!doctype\ html>""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -31,12 +32,13 @@ def for_export(store: Store, path: Path) -> Path:
     return path
 
 
-def for_result(store: Store, path: Path, source: object = None) -> Path:
-    """The path, if a result made from `source` may replace it. Otherwise raise InputError.
+def for_result(store: Store, path: Path, *sources: object) -> Path:
+    """The path, if a result made from `sources` may replace it. Otherwise raise InputError.
 
     It may replace an earlier result, but not its own source, a database or any other table.
     """
-    if isinstance(source, str | os.PathLike) and path.is_file() and _is_same(path, Path(source)):
+    inputs = [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
+    if path.is_file() and any(_is_same(path, source) for source in inputs):
         raise InputError(f"{path} is the input too. Choose another file to write.")
     beginning = _beginning_unless_database(store, path)
     is_page = path.suffix.lower() in (".html", ".htm")
@@ -46,6 +48,13 @@ def for_result(store: Store, path: Path, source: object = None) -> Path:
             "delete that one first."
         )
     return path
+
+
+def for_movies(bad_rows: Path) -> Path:
+    """The file for a movies table's bad rows: `x-movies.csv`, if the ratings' go to `x.csv`."""
+    if bad_rows.exists() and not bad_rows.is_file():
+        return bad_rows
+    return bad_rows.with_name(re.sub(r"(?=(\.csv)?(\.\w+)?$)", "-movies", bad_rows.name, count=1))
 
 
 def _is_same(path: Path, source: Path) -> bool:

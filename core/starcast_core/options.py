@@ -1,8 +1,9 @@
 """The options of training and of reading, declared once for the command, Python and saved runs."""
 
-from typing import Literal
+import io
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 DEFAULT_DB = "sqlite:///starcast.db"
 DEFAULT_KEEP = 5
@@ -31,20 +32,73 @@ class TrainOptions(BaseModel):
     )
 
 
+_COLUMN = "Its name, or its position from 1."
+_OPTIONAL_COLUMN = "Its name, its position from 1, or 'none'."
+_Delimiter = Annotated[str, Field(pattern=r'^([^"\r\n]{1,4}|space)$')]
+
+
 class ReadOptions(BaseModel):
     """Options that settle a file which could be read in more than one way."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
-    user_column: str | None = Field(None, description="Its name, or its position from 1.")
-    movie_column: str | None = Field(None, description="Its name, or its position from 1.")
-    rating_column: str | None = Field(None, description="Its name, or its position from 1.")
-    time_column: str | None = Field(None, description="Its name, its position from 1, or 'none'.")
+    user_column: str | None = Field(None, description=_COLUMN)
+    movie_column: str | None = Field(None, description=_COLUMN)
+    rating_column: str | None = Field(None, description=_COLUMN)
+    time_column: str | None = Field(None, description=_OPTIONAL_COLUMN)
+    user_id: str | None = Field(
+        None, min_length=1, description="The user of every row, in one person's file."
+    )
+    unrated: tuple[str, ...] = Field(
+        (), description="A value that means 'not rated', such as 0. Those rows are left out."
+    )
     date_order: Literal["dmy", "mdy"] | None = Field(
         None, description="Whether 03/04/2024 puts the day or the month first."
+    )
+    date_format: str | None = Field(
+        None, description="How dates are spelled, in strptime's codes: '%d.%m.%Y %H:%M'."
     )
     time_unit: Literal["s", "ms", "excel"] | None = Field(
         None, description="What numeric timestamps count, if their size does not tell."
     )
+    encoding: str | None = Field(
+        None, description="Of any text file that is not UTF-8 or UTF-16, such as cp1251."
+    )
+    delimiter: _Delimiter | None = Field(
+        None, description="What separates fields: such as ';', or the word tab or space."
+    )
     sheet: str | None = Field(None, description="The sheet to read, in a workbook with several.")
     query: str | None = Field(None, description="SQL to run, if the source is a database's URL.")
+
+    @field_validator("unrated", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str | int | float) else value or ()
+
+    @field_validator("date_format")
+    @classmethod
+    def _has_a_year(cls, pattern: str | None) -> str | None:
+        if pattern is not None and "%y" not in pattern.lower():
+            raise ValueError("It needs a year, %Y or %y, as in '%d.%m.%Y'")
+        return pattern
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known(cls, name: str | None) -> str | None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), name or "utf-8")
+        except LookupError:
+            raise ValueError("No such encoding. Some are utf-8, latin-1 and cp1251") from None
+        return name
+
+
+class ImportOptions(ReadOptions):
+    """`ReadOptions`, and their like for the movies file."""
+
+    movies_id_column: str | None = Field(None, description=f"In the movies file. {_COLUMN}")
+    title_column: str | None = Field(None, description=_OPTIONAL_COLUMN)
+    genres_column: str | None = Field(None, description=_OPTIONAL_COLUMN)
+    year_column: str | None = Field(None, description=_OPTIONAL_COLUMN)
+    movies_delimiter: _Delimiter | None = Field(None, description="Of the movies file.")
+    movies_sheet: str | None = Field(None, description="Of the movies file.")
+    movies_query: str | None = Field(None, description="SQL to run, if --movies is a database.")

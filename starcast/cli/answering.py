@@ -11,7 +11,7 @@ from starcast_core.options import DEFAULT_DB, DEFAULT_M, ReadOptions
 from starcast_core.serving.requests import ListRequest
 
 
-@flags_from(ReadOptions, panel="Reading the file", without=("rating_column",))
+@flags_from(ReadOptions, panel="Reading the file", without=("rating_column", "unrated"))
 def predict(
     pairs: Annotated[str, typer.Argument(help="A table of user, movie and perhaps timestamp.")],
     output: Output,
@@ -22,7 +22,7 @@ def predict(
     """Predict a rating and its 90% interval for each pair, in order."""
     from starcast import outputs
     from starcast_training import batch
-    from starcast_training.ingest.reading.ratings import read_pairs
+    from starcast_training.ingest.reading.pairs import read_pairs
     from starcast_training.ingest.writing import write_table
 
     with open_store(db) as starcast:

@@ -8,12 +8,12 @@ import typer
 from starcast.cli.flags import flags_from
 from starcast.cli.shared import Db, Output, open_store, out, print_summary, progress_bar
 from starcast_core.errors import InputError
-from starcast_core.options import DEFAULT_DB, ReadOptions
+from starcast_core.options import DEFAULT_DB, ImportOptions
 
 
-@flags_from(ReadOptions, panel="Reading the file")
+@flags_from(ImportOptions, panel="Reading the files")
 def import_(
-    options: ReadOptions,
+    options: ImportOptions,
     source: Annotated[
         str | None,
         typer.Argument(
@@ -22,7 +22,8 @@ def import_(
         ),
     ] = None,
     movies: Annotated[
-        Path | None, typer.Option(help="A table of movies: id, title, genres and year.")
+        str | None,
+        typer.Option(metavar="FILE", help="A table of movies: id, title, genres and year."),
     ] = None,
     scale: Annotated[
         tuple[float, float] | None,
@@ -62,7 +63,9 @@ def import_(
             else f"The scale is {low:g} to {high:g}. Answers use it from the next `starcast train`."
         )
     if skip_bad_rows and not bad_rows:
-        bad_rows = Path(f"{'query' if options.query else Path(source).stem}.bad-rows.csv")
+        bad_rows = Path(
+            f"{'query' if options.query else Path(source).absolute().stem}.bad-rows.csv"
+        )
     with open_store(db) as starcast, progress_bar() as progress:
         summary = starcast.import_ratings(
             source,
@@ -75,7 +78,7 @@ def import_(
             progress=progress,
             **options.model_dump(),
         )
-    return show_import(summary, bad_rows)
+    return show_import(summary)
 
 
 def export(

@@ -1,9 +1,9 @@
 """Results as the command prints them."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from starcast.cli.shared import out
 from starcast_core.rating.report import RmseReport
@@ -13,6 +13,10 @@ from starcast_core.text_table import tabulate
 if TYPE_CHECKING:
     from starcast.api import Starcast
     from starcast_training.ingest.importing import ImportSummary
+    from starcast_training.ingest.reading.table import FileSummary
+
+_MOST_COLUMNS = 40
+"""Columns that a summary lists as not read."""
 
 
 def show_run(starcast: "Starcast", run: int | None = None) -> None:
@@ -45,18 +49,10 @@ def show_runs(kept: Sequence[RunSummary]) -> None:
             out.print(f"\nRun {info.id} was held back. {info.held_back}")
 
 
-def show_import(summary: "ImportSummary", bad_rows: Path | None) -> None:
-    """Print how a source was understood, and what became of its rows."""
-    columns = ", ".join(f"{role} = {name}" for role, name in summary.columns.items())
-    if summary.ignored_columns:
-        columns += f"; not read: {', '.join(summary.ignored_columns)}"
-    out.print(f"Columns: {columns}")
-    if summary.dry_run:
-        rows = [
-            (user, movie, f"{rating:g}", _moment(at))
-            for user, movie, rating, at in summary.first_rows
-        ]
-        out.print(f"\n{tabulate(('User', 'Movie', 'Rating', 'Time (UTC)'), rows)}\n")
+def show_import(summary: "ImportSummary") -> None:
+    """Print how each file was understood, and what became of the rows."""
+    for file in summary.files:
+        _show_file(file, file.first_rows if summary.dry_run else file.first_rows[:1])
     lines = {
         "Ratings": f"{summary.ratings:,}, of which {summary.dated:,} have a timestamp",
         "Users": f"{summary.users:,}",
@@ -64,7 +60,7 @@ def show_import(summary: "ImportSummary", bad_rows: Path | None) -> None:
         "Catalogue": summary.described and f"{summary.described:,} movies described",
         "Scale": f"{summary.scale}, mean {summary.mean:.3f}",
         "Duplicates": f"{summary.duplicates:,}" + " (the later one won)" * bool(summary.duplicates),
-        "Skipped": summary.skipped and f"{summary.skipped:,} bad rows, written to {bad_rows}",
+        "Not rated": summary.unrated and f"{summary.unrated:,}, which were left out",
         "Dates": summary.future and f"{summary.future:,} lay in the future, and were left empty",
         "Added": f"{summary.added:,}",
         "Changed": f"{summary.changed:,}",
@@ -72,16 +68,51 @@ def show_import(summary: "ImportSummary", bad_rows: Path | None) -> None:
         "Superseded": summary.superseded and f"{summary.superseded:,}, by later ones in the store",
         "Left out": summary.erased and f"{summary.erased:,} ratings of users who were erased",
     }
-    for name, text in lines.items():
-        if text:
-            out.print(f"{name + ':':<12}{text}")
+    _show_lines(lines)
     if summary.dry_run:
         out.print("This was a dry run: nothing was stored.")
     else:
         out.print("An import takes effect at the next `starcast train`.")
 
 
-def _moment(timestamp: int | None) -> str:
-    return (
-        "" if timestamp is None else f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%d %H:%M:%S}"
+def _show_file(file: "FileSummary", rows: Sequence[Mapping[str, Any]]) -> None:
+    unread = ", ".join(file.ignored_columns[:_MOST_COLUMNS])
+    if len(file.ignored_columns) > _MOST_COLUMNS:
+        unread += f" and {len(file.ignored_columns) - _MOST_COLUMNS:,} more"
+    _show_lines(
+        {
+            "File": f"{file.name} ({file.form})",
+            "Columns": ", ".join(f"{role} = {name}" for role, name in file.columns.items()),
+            "Not read": unread,
+            "Skipped": file.skipped
+            and f"{file.skipped:,}, written with their faults to {file.bad_rows_file}",
+        }
     )
+    for note in file.notes:
+        _show_lines({"Note": note})
+    header = ["Time (UTC)" if role == "timestamp" else role.capitalize() for role in rows[0]]
+    cells = [[_printable(_cell(role, value)) for role, value in row.items()] for row in rows]
+    out.print(f"\n{tabulate(header, cells)}\n")
+
+
+def _show_lines(lines: Mapping[str, object]) -> None:
+    """Print each line that has a text, after its name."""
+    for name, text in lines.items():
+        if text:
+            out.print(f"{name + ':':<12}{_printable(str(text))}")
+
+
+def _cell(role: str, value: Any) -> str:
+    if value is None:
+        return ""
+    if role == "timestamp":
+        return f"{datetime.fromtimestamp(value, UTC):%Y-%m-%d %H:%M:%S}"
+    if role == "rating":
+        return f"{value:g}"
+    text = " | ".join(value) if role == "genres" else str(value)
+    return text if len(text) <= 80 else f"{text[:77]}..."
+
+
+def _printable(text: str) -> str:
+    """The text with its control characters spelled out, so that a terminal does not obey them."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)

@@ -19,7 +19,8 @@ from starcast_core.data.times import EARLIEST, LATEST
 from starcast_core.errors import InputError
 from starcast_core.options import ReadOptions
 from starcast_training.ingest.reading.movies import read_movies
-from starcast_training.ingest.reading.ratings import read_pairs, read_ratings
+from starcast_training.ingest.reading.pairs import read_pairs
+from starcast_training.ingest.reading.ratings import read_ratings
 from tests.world import rows_of
 
 SEEDS = [

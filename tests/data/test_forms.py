@@ -21,7 +21,8 @@ from starcast_core.data.catalogue import Movie
 from starcast_core.data.scale import Scale
 from starcast_core.options import ReadOptions
 from starcast_training.ingest.reading.movies import read_movies
-from starcast_training.ingest.reading.ratings import read_pairs, read_ratings
+from starcast_training.ingest.reading.pairs import read_pairs
+from starcast_training.ingest.reading.ratings import read_ratings
 from starcast_training.ingest.writing import write_table
 from tests.world import rows_of, table_of
 
@@ -239,14 +240,16 @@ def test_pairs(file, text, time):
 )
 def test_movies(file, content):
     expected = [Movie("1", '"Léon" (1994)', 1994, ("Action", "Drama")), Movie("2", "Untitled")]
-    assert read_movies(file(content)) == expected
+    assert read_movies(file(content))[0] == expected
 
 
 def test_a_title_is_no_header(file):
-    assert len(read_movies(file("1::Heat (1995)::Crime\n2::The Movie Name (1996)::Drama\n"))) == 2
+    assert (
+        len(read_movies(file("1::Heat (1995)::Crime\n2::The Movie Name (1996)::Drama\n"))[0]) == 2
+    )
 
 
 def test_a_movielens_100k_movies_file(file):
     line = "1|Misérables, Les (1995)|01-Jan-1995||http://x|0|1|0|0|0|0|0|0|1" + "|0" * 10 + "\n"
     expected = Movie("1", "Misérables, Les (1995)", 1995, ("Action", "Drama"))
-    assert read_movies(file(line.encode("latin-1"), "u.item")) == [expected]
+    assert read_movies(file(line.encode("latin-1"), "u.item"))[0] == [expected]

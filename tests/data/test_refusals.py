@@ -34,7 +34,7 @@ CASES = {
     "line 32: the rating 45 is outside the scale, 1 to 5": GOOD + "a,b,45,1\n",
     "line 32: the rating -1 is outside": GOOD + "a,b,-1,1\n",
     "line 32: the user id is missing": GOOD + ",b,4,1\n",
-    "line 32: the movie id is longer than the limit": GOOD + f"a,{'b' * 257},4,1\n",
+    "line 32: the movie id .* is longer than the limit": GOOD + f"a,{'b' * 257},4,1\n",
     "line 32: the user id .* has a control character": GOOD + "a\x01,b,4,1\n",
     "line 32: the movie id .* has been rounded": GOOD + "a,9.78031E+12,4,1\n",
     "line 32: 5 fields where 4": GOOD + "a,b,4,5,1\n",
@@ -53,7 +53,7 @@ CASES = {
     "ratings has no rows": "",
     "could be 'rating' or 'score'.*--rating-column": "user,movie,rating,score\na,b,1,2\n",
     "no user column among: wer, was.*--user-column": "wer,was,note\n1,2,3\n",
-    "no header, and 5 columns": "0,1,2,3,4\n1,1,3,3,4\n",
+    "no header, and 5 columns": "0,101,2,3,4\n1,101,300,3,4\n",
     "look like counts.*--scale": "".join(f"u{n},m,{plays}\n" for n, plays in enumerate(PLAYS)),
     "cannot be told apart.*--date-order": "user,movie,rating,date\na,b,4,01/02/2024\n",
     "spreadsheet's days.*--time-unit": "user,movie,rating,date\na,b,4,45000\n",
@@ -77,7 +77,7 @@ def test_refusal(cause, tmp_path):
 def test_skipped_rows_go_to_a_file_that_imports_once_mended(tmp_path):
     (tmp_path / "a.csv").write_text(GOOD + "=a,b,45,2024-05-17\nc,d,good,\n")
     read = read_ratings(tmp_path / "a.csv", ReadOptions(), bad_rows_file=tmp_path / "bad.csv")
-    assert (len(read.codes), read.skipped) == (30, 2)
+    assert (len(read.codes), read.file.skipped) == (30, 2)
     bad = (tmp_path / "bad.csv").read_text()
     assert "'=a" in bad and "32" in bad and "outside the scale" in bad
     (tmp_path / "bad.csv").write_text(bad.replace('"45"', "4.5").replace('"good"', "4"))

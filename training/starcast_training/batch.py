@@ -11,7 +11,7 @@ from starcast_core.data.times import NO_TIME
 from starcast_core.progress import Progress, quietly
 from starcast_core.serving.engine import Engine
 from starcast_core.serving.requests import ListRequest
-from starcast_training.ingest.reading.ratings import Pairs
+from starcast_training.ingest.reading.pairs import Pairs
 
 _PREDICTIONS_AT_ONCE = 100_000
 _ITEMS_AT_ONCE = 10_000

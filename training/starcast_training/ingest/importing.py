@@ -13,15 +13,16 @@ from starcast_core.data.changes import erasure_key
 from starcast_core.data.scale import Scale
 from starcast_core.data.times import MAX_AHEAD, NO_TIME, now
 from starcast_core.errors import InputError
-from starcast_core.options import ReadOptions
+from starcast_core.options import ImportOptions
 from starcast_core.progress import Progress, quietly
 from starcast_core.store import Store, erasures, precedence, state, tables
 from starcast_core.store.movies import import_movies
 from starcast_training.ingest import download, merging
-from starcast_training.ingest.reading import files
+from starcast_training.ingest.reading import evidence, files
 from starcast_training.ingest.reading.movies import read_movies
 from starcast_training.ingest.reading.ratings import ReadRatings, read_ratings
 from starcast_training.ingest.reading.source import Source
+from starcast_training.ingest.reading.table import FileSummary
 
 SAMPLE = Path(__file__).parents[1] / "sample"
 
@@ -36,7 +37,8 @@ class ImportSummary:
 
     Each of the `ratings` was `added`, `changed` or `unchanged`; or `superseded` by a later rating
     or deletion in the store; or is of a user who was `erased`. `future` counts dates that were
-    dropped for lying over a day ahead.
+    dropped for lying over a day ahead. `unrated` and `skipped` rows were left out, and are not
+    among the `ratings`. `files` says how each source was understood: the ratings come first.
     """
 
     ratings: int
@@ -46,6 +48,7 @@ class ImportSummary:
     mean: float
     dated: int
     duplicates: int
+    unrated: int
     skipped: int
     erased: int
     described: int
@@ -56,41 +59,41 @@ class ImportSummary:
     superseded: int
     future: int
     dry_run: bool
-    columns: dict[str, str]
-    ignored_columns: list[str]
-    first_rows: list[tuple[str, str, float, int | None]]
+    files: list[FileSummary]
 
 
 def import_ratings(
     store: Store,
     source: Source,
-    options: ReadOptions,
+    options: ImportOptions,
     *,
     movies: Source | None = None,
     scale: Scale | None = None,
     overwrite: bool = False,
     replace_sample: bool = False,
     bad_rows: Path | None = None,
+    bad_movies: Path | None = None,
     dry_run: bool = False,
     progress: Progress = quietly,
 ) -> ImportSummary:
     """Read ratings, and perhaps `movies`, and store them in one transaction. Raises InputError.
 
-    `source` may also be `sample`, or the name of a MovieLens edition. The other arguments are those
-    of `Starcast.import_ratings`.
+    `source` may also be `sample`, or the name of a MovieLens edition. `bad_movies` is for the bad
+    rows of `movies`. The other arguments are those of `Starcast.import_ratings`.
     """
     source = _locate(source, progress)
     is_sample = source is SAMPLE
     is_path = isinstance(source, str | os.PathLike) and not options.query
     with store.reading() as connection:
         store_scale = _check_store(state.read_state(connection), scale, is_sample, replace_sample)
+        stored = set(connection.scalars(sa.select(tables.movies.c.movie_id)) if store_scale else ())
+        is_first = not store_scale or _is_empty(connection)
     progress("Reading ratings")
     read = read_ratings(source, options, scale, store_scale, bad_rows)
     future = (read.times > now() + MAX_AHEAD).nonzero()[0]
     read.times[future] = NO_TIME
     if movies is None and is_path and files.has_movies(Path(source).expanduser()):
         movies = source
-    catalogue = [] if movies is None else read_movies(movies)
     counts = [np.bincount(column.codes) for column in (read.users, read.movies)]
     found: dict[str, Any] = {
         "ratings": len(read.codes),
@@ -100,14 +103,31 @@ def import_ratings(
     }
     mean = float(np.nansum(np.bincount(read.codes, minlength=len(read.levels)) * read.levels))
     rated = set(read.movies.texts.take(pa.array(counts[1].nonzero()[0])).to_pylist())
+    catalogue = [
+        own for own in read.described if own.movie_id in rated and own.movie_id not in stored
+    ]
+    summaries = [read.file]
+    if movies is not None:
+        catalogue, movies_file = read_movies(
+            movies,
+            options,
+            ratings_file=read.file,
+            rated=rated,
+            stored=stored,
+            bad_rows_file=bad_movies,
+        )
+        summaries.append(movies_file)
+    known = stored | {movie.movie_id for movie in catalogue}
+    if read.is_by_order:
+        users = set(read.users.texts.to_pylist())
+        evidence.check_order_by_counts(
+            read.file.name, users, rated, len(read.codes), known, is_first
+        )
     transaction = store.reading(temporary_tables=True) if dry_run else store.writing(exclusive=True)
     with transaction as connection:
         before = state.read_state(connection)
         _check_store(before, read.scale, is_sample, replace_sample)
         replaces_all = before.is_sample and replace_sample
-        known = (
-            set() if replaces_all else set(connection.scalars(sa.select(tables.movies.c.movie_id)))
-        )
         erased = 0 if replaces_all else _drop_erased(connection, read)
         is_empty = replaces_all or _is_empty(connection)
         if not dry_run and (is_empty or read.scale != before.scale):
@@ -128,19 +148,18 @@ def import_ratings(
         scale=read.scale,
         mean=mean / int(found["ratings"]),
         duplicates=read.duplicates,
-        skipped=read.skipped,
+        unrated=read.unrated,
+        skipped=sum(file.skipped for file in summaries),
         erased=erased,
         described=len(catalogue),
-        without_metadata=len(rated - known - {movie.movie_id for movie in catalogue}),
+        without_metadata=len(rated - known),
         added=outcomes.added,
         changed=outcomes.changed,
         unchanged=outcomes.unchanged,
         superseded=outcomes.superseded,
         future=len(future),
         dry_run=dry_run,
-        columns=read.columns,
-        ignored_columns=read.ignored,
-        first_rows=read.first_rows,
+        files=summaries,
     )
 
 

@@ -14,11 +14,20 @@ from pyarrow import csv
 from starcast_core.errors import InputError
 from starcast_core.files import replacing
 
-_RISKY = r"'*(?:[=+@\t\r＝＋－＠]|-.*[^\d]|-?\d+\.0+$|\d[.,]\d+E\+\d+$)"
-"""Text that a spreadsheet would run, or that our reader would take for a mangled number.
+ROUNDED = r"\d[.,]\d+E\+\d+$"
+"""A long number, as a spreadsheet shortens it."""
+
+ERROR_CELL = r"#(?:N/A|(?:REF|VALUE|NUM|NULL|DIV/0|SPILL|CALC|ERROR)!|NAME\?)$"
+"""What a spreadsheet shows for a formula that failed."""
+
+_RISKY = rf"'*(?:[=+@\t\r＝＋－＠]|-.*[^\d]|-?\d+\.0+$|{ROUNDED}|{ERROR_CELL})"
+"""Text that a spreadsheet would run, or that our reader would take for a mangled value.
 
 It is written with an apostrophe in front, even if it already begins with one.
 """
+
+_NOT_WRITTEN = (".xlsx", ".xls", ".json", ".jsonl", ".zip", ".feather", ".arrow", ".orc", ".avro")
+"""Endings that promise a format which we do not write."""
 
 
 def escape(texts: pa.Array) -> pa.Array:
@@ -36,7 +45,7 @@ def write_table(path: Path, tables: Iterable[pa.Table]) -> int:
 
     The path's ending chooses the format: Parquet, gzipped CSV, or else CSV.
     """
-    if path.suffix.lower() in (".xlsx", ".json", ".jsonl", ".zip"):
+    if path.suffix.lower() in _NOT_WRITTEN:
         raise InputError(f"We write .csv, .csv.gz and .parquet files, not {path.suffix}.")
     pending, count = iter(tables), 0
     first = next(pending)

@@ -1,179 +1,159 @@
-"""Which row is the header, and which column is which."""
+"""Which column plays which role: by the user's options, by name, or by position."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from starcast_core.errors import InputError
+from starcast_core.options import ReadOptions
+from starcast_training.ingest.reading import layouts
+from starcast_training.ingest.reading.roles import ID, MOVIE, RATING, TIME, USER, Role, plain
+from starcast_training.ingest.reading.table import Table
 
-_USERS = "(user|reviewer|customer|member|account|client|reader|player|person|visitor|profile)"
-_THINGS = "(movie|item|book|product|film|game|anime|show|song|track|artist|business|content|joke)"
+Positions = dict[str, int]
+"""The position of each role's column, by the role's name."""
+
 _NUMBER = re.compile(r"[-+−]?\d[\d.,:/ TZ+-]*")
+_SMALL_NUMBER = re.compile(r"-?\d\d?([.,]\d+)?|100|")
+"""What a cell of ratings holds, if anything."""
 
 
-class Role(NamedTuple):
-    """What a column can mean, such as the user. `option` is the X of `--X-column`.
-
-    `names` are patterns for a header in lower case, with only its letters and digits. An earlier
-    pattern wins, and two columns that match the same one are ambiguous.
-    """
-
-    name: str
-    names: tuple[str, ...]
-    required: bool = True
-    option: str | None = None
-
-
-USER = Role("user", (f"{_USERS}id|uid|custid", f"{_USERS}(name|email)?s?|email"), option="user")
-MOVIE = Role(
-    "movie",
-    (
-        f"{_THINGS}id|isbn(10|13)?|asin|iid|sku",
-        f"{_THINGS}s?|titleid|imdbid|tmdbid|tconst",
-        "title",
-    ),
-    option="movie",
-)
-RATING = Role(
-    "rating",
-    (f"({_THINGS}|user|review|star)?(rating|score|star)s?(value)?|overall",),
-    option="rating",
-)
-TIME = Role(
-    "timestamp",
-    (
-        "(rating)?timestamp(ms|s|utc)?|unixreviewtime|unixtime|ts|epoch",
-        "(rating|review)?(date|time)+(rated|utc)?|(rated|reviewed|created)(at|on|date)?",
-        "(updated|modified)(at|on)?|when",
-    ),
-    required=False,
-    option="time",
-)
-MOVIE_ROLES = (
-    Role("id", (MOVIE.names[0], "id", MOVIE.names[1])),
-    Role("title", (f"{_THINGS}?title", f"{_THINGS}?name|primarytitle"), required=False),
-    Role("genres", ("genres?", "category|categories|tags"), required=False),
-    Role("year", ("(release|start)?year|yearof(publication|release)", "released(ate)?"), False),
-)
-
-
-class Layout(NamedTuple):
-    """Each role's column, the header if there is one, and the number of columns.
-
-    `skip` rows come before the data: the header, and any title above it.
-    """
-
-    positions: dict[str, int]
-    header: list[str] | None
-    skip: int
-    width: int
-
-
-class ColumnFinder:
-    """Finds each role's column: by the user's options in `given`, by name, or by position."""
-
-    def __init__(self, roles: Sequence[Role], given: Mapping[str, str | None]) -> None:
-        self.given = {role.name: given.get(f"{role.option}_column") for role in roles}
-        self.roles = [role for role in roles if role.required or self.given[role.name] != "none"]
-
-    def is_header(self, row: list[str]) -> bool:
-        """Whether this row names every required role."""
-        named = [role for role in self.roles if not (self.given[role.name] or "").isdecimal()]
-        required = [role for role in named if role.required]
-        if not required or not all(self._find(role, row) for role in required):
-            return False
-        found = sum(bool(self._find(role, row)) for role in self.roles)
-        return found > 1 and not row[0][:1].isdecimal()  # Not a movie with "Movie" in its title.
-
-    def by_header(self, label: str, header: list[str], skip: int = 0) -> Layout:
-        """The layout under this header. Raises InputError if a role has no column, or several."""
-        positions = {}
-        for role in self.roles:
-            found, given = self._find(role, header), self.given[role.name]
-            hint = f"Choose with --{role.option}-column." if role.option else "Rename the columns."
-            if len(found) > 1:
-                both = " or ".join(repr(header[at]) for at in found[:5])
-                raise InputError(f"{label}: the {role.name} could be {both}. {hint}")
-            if found:
-                positions[role.name] = found[0]
-            elif role.required or given:
-                wanted = f"column {given!r}" if given else f"{role.name} column"
-                names = ", ".join(name[:40] for name in header[:20])
-                raise InputError(f"{label} has no {wanted} among: {names}. {hint}")
-        if len(set(positions.values())) < len(positions):
-            raise InputError(f"{label}: one column cannot be two of {', '.join(positions)}.")
-        return Layout(positions, header, skip, len(header))
-
-    def by_first_rows(self, label: str, rows: list[list[str]]) -> Layout:
-        """The layout of a source that may have no header, from its first non-empty rows."""
-        rows = [row[: max(at for at, cell in enumerate(row) if cell) + 1] for row in rows]
-        for at, row in enumerate(rows):
-            if self.is_header(row):
-                layout = self.by_header(label, row, at + 1)
-                place = layout.positions.get(RATING.name, 0)
-                if any(len(own) == len(row) and _is_number(own[place]) for own in rows[:at]):
-                    raise InputError(f"{label} has data above its header. Move the header up.")
-                return layout
-            if len(row) > 2 and sum(map(_is_number, row)) > 1:
-                break
-        skip = next((at for at, row in enumerate(rows) if not _is_title(row)), 0)
-        first, *rest = rows[skip:]
-        if not any(map(_is_number, first)) and any(map(_is_number, rest[0] if rest else "0")):
-            return self.by_header(label, first, skip + 1)
-        return self._by_position(label, [first, *rest], skip)
-
-    def _by_position(self, label: str, rows: list[list[str]], skip: int) -> Layout:
-        """The layout of rows with no header: the roles in order, unless that is in doubt."""
-        widths = sorted(map(len, rows))
-        width = widths[-1] if widths[-1] <= len(self.roles) else widths[len(widths) // 2]
-        if any(self.given[role.name] for role in self.roles if role.required):
-            return self.by_header(label, [""] * width, skip)._replace(header=None)
-        # A data frame's index before user, movie and rating would pass for the user.
-        counted = len(rows) > 4 and [row[0] for row in rows] == list(map(str, range(len(rows))))
-        indexed = counted and width == 4 and all(len(row[-1]) < 5 for row in rows)
-        most = len(self.given) + (self.roles[0] is USER and RATING not in self.roles)
-        names = [role.name for role in self.roles]
-        if self.roles[0] is USER and (width > most or indexed):
-            raise InputError(
-                f"{label} has no header, and {width} columns that we cannot tell apart. Add a "
-                "header, or give their positions with --user-column, --movie-column and so on."
-            )
-        if width < max(2, sum(role.required for role in self.roles)):
-            raise InputError(
-                f"{label} has only {width} column{'s' * (width > 1)}, as in {rows[0][0][:60]!r}. "
-                f"We expect: {', '.join(names)}."
-            )
-        positions = {name: at for at, name in enumerate(names[:width])}
-        if names == [USER.name, MOVIE.name, TIME.name] and width > 2:  # Pairs, or ratings as pairs.
-            if width == 3 and all(len(row[-1]) < 6 or len(row) < 3 for row in rows):
-                del positions[TIME.name]
-            else:
-                positions[TIME.name] = width - 1
-        return Layout(positions, None, skip, width)
-
-    def _find(self, role: Role, header: list[str]) -> list[int]:
-        """The positions of the columns that best match the role."""
-        plain = [_plain(name) for name in header]
-        if given := self.given[role.name]:
-            exact = [at for at, name in enumerate(header) if name.strip() == given]
-            if not exact and given.isdecimal():
-                return [int(given) - 1] if 1 <= int(given) <= len(header) else []
-            return exact or [at for at, name in enumerate(plain) if name == _plain(given)]
-        for pattern in role.names:
-            if found := [at for at, name in enumerate(plain) if re.fullmatch(pattern, name)]:
-                return found
-        return []
-
-
-def _plain(name: str) -> str:
-    """A name in lower case, without brackets and their text, punctuation or spaces."""
-    return re.sub(r"\(.*\)|[\W_]", "", name[:200]).casefold()
-
-
-def _is_number(cell: str) -> bool:
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number, or a date in figures."""
     return bool(_NUMBER.fullmatch(cell))
 
 
-def _is_title(row: list[str]) -> bool:
-    """Whether the row has just one cell, with letters in it, as a title above a table does."""
-    return sum(map(bool, row)) == 1 and any(letter.isalpha() for letter in "".join(row))
+class ColumnFinder:
+    """Finds the columns of some roles, less those that the options switch off."""
+
+    def __init__(self, roles: Sequence[Role], options: ReadOptions) -> None:
+        self.given: dict[Role, str | None] = {role: getattr(options, role.option) for role in roles}
+        self.roles = [role for role in roles if role.required or self.given[role] != "none"]
+        self.required_count = sum(role.required for role in roles)
+        self.is_for_movies, self.needs_full_rows = ID in roles, RATING in roles
+
+    def flag(self, option: str) -> str:
+        """The flag of an option that the movies file has apart from the ratings."""
+        return f"--movies-{option}" if self.is_for_movies else f"--{option}"
+
+    def matches(self, role: Role, header: Sequence[str]) -> list[int]:
+        """The positions of the columns that the role's option names, or that best match it."""
+        names = [plain(name) for name in header]
+        if given := self.given[role]:
+            exact = [at for at, name in enumerate(header) if name.strip() == given]
+            if not exact and given.isdecimal():
+                return [int(given) - 1] if 1 <= int(given) <= len(header) else []
+            return exact or [at for at, name in enumerate(names) if name and name == plain(given)]
+        for pattern in role.names:
+            if found := [at for at, name in enumerate(names) if re.fullmatch(pattern, name)]:
+                return found
+        return []
+
+    def _named_in(self, row: Sequence[str]) -> list[Role]:
+        by_name = [role for role in self.roles if not (self.given[role] or "").isdecimal()]
+        return [role for role in by_name if self.matches(role, row)]
+
+    def names_any(self, row: Sequence[str]) -> bool:
+        """Whether this row has the name of any role."""
+        return bool(self._named_in(row))
+
+    def is_header(self, row: Sequence[str]) -> bool:
+        """Whether this row names two roles or more, and every one that needs a name."""
+        named = self._named_in(row)
+        needed = [r for r in self.roles if r.required and not (self.given[r] or "").isdecimal()]
+        return len(named) > 1 and set(needed) <= {*named, ID} and not row[0][:1].isdecimal()
+
+    def one(self, role: Role, table: Table) -> int | None:
+        """The position of the role's column, if any. Raises InputError if that is in doubt."""
+        found, given = self.matches(role, table.header), self.given[role]
+        hint = f"Choose with {role.flag}" + ", which also takes 'none'" * (not role.required)
+        if len(found) > 1:
+            both = " or ".join(repr(table.name_of(at)) for at in found[:5])
+            raise InputError(f"{table.label}: the {role.name} could be {both}. {hint}.")
+        if not found and (given or role.required):
+            wanted = f"column {given!r}" if given else f"{role.name} column"
+            hint += ", or for one person's ratings add --user-id ID" * (role is USER and not given)
+            raise InputError(f"{table.label} has no {wanted} among: {listing(table)}. {hint}.")
+        return found[0] if found else None
+
+    def of_ratings(self, table: Table) -> Positions:
+        """The columns of ratings, or of pairs. Raises InputError."""
+        chosen = any(self.given[role] for role in self.roles if role.required)
+        if RATING in self.roles and not chosen and self._is_wide(table):
+            layouts.refuse_wide_sheet(table, any(table.header) or _is_counting(table.head[0]))
+        if not any(table.header):
+            positions = self._by_position(table, chosen)
+        else:
+            self._check_split(table)
+            found = {role.name: self.one(role, table) for role in self.roles}
+            positions = {name: at for name, at in found.items() if at is not None}
+        if len(set(positions.values())) < len(positions):
+            flags = ", ".join(role.flag for role in self.roles)
+            raise InputError(f"{table.label}: one column cannot play two roles. Check {flags}.")
+        return positions
+
+    def _is_wide(self, table: Table) -> bool:
+        """Whether all columns but the first hold ratings, and none is named for a role."""
+        if any(self.matches(role, table.header) for role in (MOVIE, RATING)):
+            return False
+        rows = table.head if any(table.header) else table.head[1:]
+        is_filled = all(_SMALL_NUMBER.fullmatch(cell) for row in rows for cell in row[1:])
+        has_gaps = any(not cell for row in rows for cell in row[1:-1])
+        return is_filled and len(table.header) > (3 if any(table.header) or has_gaps else 4)
+
+    def _check_split(self, table: Table) -> None:
+        """Raise InputError if there are fewer columns than roles that need one."""
+        if (width := len(table.header)) < self.required_count:
+            names = ", ".join(role.name for role in self.roles if role.required)
+            raise InputError(
+                f"{table.label} has only {width} column{'s' * (width > 1)}: {listing(table)}. We "
+                f"expect: {names}. If its lines were split wrongly, add --delimiter."
+                + " For one person's ratings, add --user-id ID."
+                * (USER in self.roles)
+            )
+
+    def _by_position(self, table: Table, chosen: bool) -> Positions:
+        """With no header, the roles that no option places take the other columns in order."""
+        self._check_split(table)
+        placed = {role: self.one(role, table) for role in self.roles if self.given[role]}
+        free = [at for at in range(len(table.header)) if at not in placed.values()]
+        for role in self.roles:
+            if role.required and role not in placed and free:
+                placed[role] = free.pop(0)
+        is_settled = all(self.given[role] for role in self.roles if role.required)
+        last = [row[free[-1]] for row in table.head] if free else []
+        if len(free) > 1 + (RATING not in self.roles) or (
+            RATING in self.roles and _may_be_ratings(last, table)
+        ):
+            if not is_settled:
+                flags = ", ".join(role.flag for role in self.roles)
+                raise InputError(
+                    f"{table.label} has no header, and {len(table.header)} columns that we cannot "
+                    f"tell apart: {listing(table)}. Give their positions with {flags}."
+                )
+        elif TIME in self.roles and TIME not in placed and free:
+            is_usual = RATING in self.roles and not chosen
+            if is_usual or any(len(cell) > 5 and is_number(cell[-1]) for cell in last):
+                placed[TIME] = free[-1]
+        return {role.name: at for role in self.roles if (at := placed.get(role)) is not None}
+
+
+def listing(table: Table) -> str:
+    """The columns' names or, with no header, the cells of the first row."""
+    cells = table.header if any(table.header) or not table.head else table.head[0]
+    return ", ".join(c[:40] if c.isprintable() else repr(c[:40]) for c in cells[:30])
+
+
+def _is_counting(cells: Sequence[str], first: int = 1) -> bool:
+    """Whether the cells after the first are `first`, the next number and so on."""
+    return list(cells[1:]) == [str(first + at) for at in range(len(cells) - 1)]
+
+
+def _may_be_ratings(last: Sequence[str], table: Table) -> bool:
+    """Whether the `last` column, where timestamps belong, holds ratings.
+
+    It does after a category, or after a data frame's index, user and movie.
+    """
+    if len(last) < 5 or not all(map(_SMALL_NUMBER.fullmatch, last)):
+        return False
+    is_indexed = _is_counting([row[0] for row in table.head])
+    return is_indexed or 0 < max(float(cell.replace(",", ".") or 0) for cell in last) <= 10

@@ -1,11 +1,13 @@
 """Finding the table in a folder or an archive, and unpacking it within limits."""
 
 import gzip
+import re
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -16,8 +18,9 @@ MAX_RATIO = 200
 """Unpacked to packed size, once past ANY_RATIO bytes. Real tables stay under 30."""
 ANY_RATIO = 64 * 2**20
 
-RATINGS_NAMES = ("u.data", "ratings")
-MOVIES_NAMES = ("u.item", "movies")
+RATINGS_NAMES = ("u.data", "*.inter", "ratings")
+MOVIES_NAMES = ("*.item", "movies")
+PARQUET_MAGIC = b"PAR1"
 _MAX_NESTING = 2
 
 
@@ -32,7 +35,7 @@ def check_unpacked(name: str, unpacked: int, packed: int, most: int = MAX_UNPACK
 
 def is_workbook(path: Path) -> bool:
     """Whether the file is an xlsx workbook, whatever its name."""
-    if not _starts_with(path, b"PK\x03\x04"):
+    if not starts_with(path, b"PK\x03\x04"):
         return False
     with zipfile.ZipFile(path) as archive:
         return "xl/workbook.xml" in archive.namelist()
@@ -54,24 +57,24 @@ def plain_file(path: Path, names: Sequence[str]) -> Iterator[tuple[Path, str]]:
     """The path of the table itself, unpacked and seekable, and what messages should call it.
 
     `path` may be a file, a gzip or zip archive, a folder or a pipe. `names` say which of several
-    files to take.
+    files to take. A folder that is one table, in Parquet parts, stays a folder.
     """
     label = str(path)
     with tempfile.TemporaryDirectory(prefix="starcast-") as scratch:
         try:
-            if path.is_dir():
+            if path.is_dir() and (len(_named(_listing(path), names)) == 1 or not parts_in(path)):
                 path /= _pick(label, _listing(path), names)
                 label = str(path)
-            if not path.is_file():  # A pipe, or nothing at all.
+            if not (path.is_file() or path.is_dir()):  # A pipe, or nothing at all.
                 with path.open("rb") as pipe:
                     path = _copy(pipe, Path(scratch, "piped"), label, MAX_UNPACKED)
             size = path.stat().st_size
-            for depth in range(_MAX_NESTING):
+            for depth in range(_MAX_NESTING * path.is_file()):
                 target = Path(scratch, str(depth))
-                if _starts_with(path, b"\x1f\x8b"):
+                if starts_with(path, b"\x1f\x8b"):
                     with gzip.open(path) as packed:
                         path = _copy(packed, target, label, size)
-                elif _starts_with(path, b"PK\x03\x04") and not is_workbook(path):
+                elif starts_with(path, b"PK\x03\x04") and not is_workbook(path):
                     with zipfile.ZipFile(path) as archive:
                         member = _pick(label, _members(archive), names)
                         check_unpacked(label, archive.getinfo(member).file_size, size)
@@ -87,7 +90,24 @@ def plain_file(path: Path, names: Sequence[str]) -> Iterator[tuple[Path, str]]:
         yield path, label
 
 
-def _starts_with(path: Path, magic: bytes) -> bool:
+def parts_in(folder: Path) -> list[Path]:
+    """The Parquet files in and under a folder, if it has no other files but notes and movies."""
+    parts = []
+    for path in folder.rglob("*"):
+        inside = path.relative_to(folder).parts
+        if path.is_file() and _is_data(*inside) and not _named(inside[:1], MOVIES_NAMES):
+            if not starts_with(path, PARQUET_MAGIC):
+                return []
+            parts.append(path)
+    return sorted(parts)
+
+
+def _is_data(*names: str) -> bool:
+    """False if any of a path's names is of something hidden, a note, or bad rows that we wrote."""
+    return not any(re.search(r"(?i)^\.|^_[^=]*$|readme|\.bad-rows", name) for name in names)
+
+
+def starts_with(path: Path, magic: bytes) -> bool:
     with path.open("rb") as file:
         return file.read(len(magic)) == magic
 
@@ -102,29 +122,41 @@ def _copy(source: IO[bytes] | gzip.GzipFile, target: Path, label: str, packed: i
 
 
 def _listing(folder: Path) -> list[str]:
-    """A folder's files or, if it only wraps another folder as an unpacked zip does, that one's."""
-    entries = [entry for entry in sorted(folder.iterdir()) if not entry.name.startswith(".")]
+    """A folder's tables or, if it only wraps another folder as an unpacked zip does, that one's."""
+    entries = [entry for entry in sorted(folder.iterdir()) if _is_data(entry.name)]
     if len(entries) == 1 and entries[0].is_dir():
         entries = sorted(entries[0].iterdir())
-    return [entry.relative_to(folder).as_posix() for entry in entries if entry.is_file()]
+    tables = [
+        entry
+        for entry in entries
+        if entry.is_file()
+        or (_named([entry.name], RATINGS_NAMES + MOVIES_NAMES) and parts_in(entry))
+    ]
+    return [entry.relative_to(folder).as_posix() for entry in tables if _is_data(entry.name)]
 
 
 def _members(archive: zipfile.ZipFile) -> list[str]:
-    """The names of an archive's files, less hidden ones."""
+    """The names of an archive's files, less hidden ones and notes."""
     names = [name for name in archive.namelist() if not name.endswith("/")]
-    return [name for name in names if not PurePosixPath(name).name.startswith(".")]
+    return [name for name in names if _is_data(PurePosixPath(name).name)]
 
 
 def _named(files: Sequence[str], names: Sequence[str]) -> list[str]:
-    """Those files whose name, up to a dot and in any case, is one of `names`."""
-    beginnings = tuple(f"{name}." for name in names)
-    return [file for file in files if f"{PurePosixPath(file).name.lower()}.".startswith(beginnings)]
+    """Those files whose name, up to a dot and in any case, matches one of `names`."""
+    return [
+        file
+        for file in files
+        if any(fnmatchcase(f"{PurePosixPath(file).name.lower()}.", f"{name}.*") for name in names)
+    ]
 
 
 def _pick(label: str, files: Sequence[str], names: Sequence[str]) -> str:
     """The one file that has one of `names`, or else the only file. Raises InputError."""
-    found = _named(files, names) or [file for file in files if "readme" not in file.lower()]
+    found = _named(files, names) or files
     if len(found) != 1:
         listing = ", ".join(found[:8]) or "nothing"
-        raise InputError(f"{label} holds {listing}. Give the one file that has the {names[-1]}.")
+        raise InputError(
+            f"{label} holds {listing}. Give the one file that has the {names[-1]}, or a folder "
+            "of only their Parquet parts."
+        )
     return found[0]

@@ -1,19 +1,32 @@
-"""Reading titles, genres and years."""
+"""Reading a table of movies."""
 
 import re
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import replace
+from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from starcast_core.data import limits
 from starcast_core.data.catalogue import Movie
 from starcast_core.errors import InputError
-from starcast_core.options import ReadOptions
-from starcast_training.ingest.reading import files
-from starcast_training.ingest.reading.columns import MOVIE_ROLES
+from starcast_core.options import ImportOptions, ReadOptions
+from starcast_training.ingest.reading import evidence
+from starcast_training.ingest.reading.bad_rows import SKIP_ADVICE
+from starcast_training.ingest.reading.columns import ColumnFinder, Positions, is_number, listing
+from starcast_training.ingest.reading.descriptions import are_years, movies_of
+from starcast_training.ingest.reading.ids import ids_of, mended
+from starcast_training.ingest.reading.roles import (
+    ANY_ID,
+    DESCRIPTIONS,
+    GENRES,
+    ID,
+    TITLE,
+    YEAR,
+    plain,
+)
 from starcast_training.ingest.reading.source import Source, open_table
-from starcast_training.ingest.reading.values import EncodedColumn, ids_of
-from starcast_training.ingest.writing import unescape
+from starcast_training.ingest.reading.table import HEAD_ROWS, SHOWN_ROWS, FileSummary, Table
 
 _FLAGS = (
     *("Action", "Adventure", "Animation", "Children's", "Comedy", "Crime", "Documentary"),
@@ -22,64 +35,157 @@ _FLAGS = (
 )
 """The last columns of MovieLens 100K's `u.item`, which has 24."""
 
-_ABSENT = {"", "0", "0.0", "na", "n/a", "nan", "null", "none", "\\n", "(no genres listed)"}
-_YEAR_IN_TITLE = re.compile(r"\((\d{4})(?:[-–]\d{0,4})?\)")
-_YEAR = re.compile(r"^\d{1,4}(?=([.,]0+)?$)|(?<!\d)\d{4}(?!\d)")
+_ENTITY = re.compile(r"&(amp|quot|apos|lt|gt|nbsp|[a-zA-Z](acute|grave|uml)|#\d+|#x[\da-fA-F]+);")
+_CHOOSE = "--title-column, --genres-column and --year-column"
+
+Columns = Mapping[int, pa.ChunkedArray]
 
 
-def read_movies(source: Source) -> list[Movie]:
-    """The movies of a table. If an id comes twice, the later row wins. A bad row is refused."""
-    with open_table(source, MOVIE_ROLES, ReadOptions(), files.MOVIES_NAMES) as table:
-        positions, header, _, width = table.layout
-        if header is None and width == 6 + len(_FLAGS):
-            del positions["genres"], positions["year"]
-            positions |= {genre: 6 + at for at, genre in enumerate(_FLAGS)}
-        blocks = list(table.rows())
-    numbers = np.concatenate([np.empty(0, np.int64), *(block.numbers for block in blocks)])
-    if not len(numbers):
-        raise InputError(f"{table.label} has no rows.")
-    if len(positions) == 1:
-        raise InputError(f"{table.label} has no column named title, genres or year.")
-    coded = EncodedColumn.join([block.columns["id"].dictionary_encode() for block in blocks])
-    ids = ids_of(coded, "movie", table.raw.verbatim, table.bad_rows)
-    names, movies, causes, row = ids.texts.take(ids.codes).to_pylist(), {}, {}, 0
-    for block in blocks:
-        texts = {k: v if table.raw.verbatim else unescape(v) for k, v in block.columns.items()}
-        for at, cells in enumerate(pa.table(texts).to_pylist()):
-            try:
-                if at in block.ragged:
-                    raise ValueError(block.ragged[at])
-                movies[names[row]] = _movie(names[row], cells)
-            except ValueError as error:
-                causes[row] = str(error)
-            row += 1
-    table.bad_rows.add(np.array(list(causes), np.intp), causes.__getitem__)
-    if bad := table.bad_rows.rows():
-        raise table.bad_rows.error(numbers, len(np.unique(np.concatenate(bad))), "")
-    return list(movies.values())
+def read_movies(
+    source: Source,
+    options: ImportOptions | None = None,
+    *,
+    ratings_file: FileSummary | None = None,
+    rated: Set[str] = frozenset(),
+    stored: Set[str] = frozenset(),
+    bad_rows_file: Path | None = None,
+) -> tuple[list[Movie], FileSummary]:
+    """The movies of a table, and how it was read. Raises InputError if that takes a guess.
+
+    Its id column is the one that matches the ids `rated` in `ratings_file`, and those `stored`.
+    Bad rows are refused, unless `bad_rows_file` names a file to write them to.
+    """
+    options = options or ImportOptions()
+    key_name = plain(ratings_file.columns["movie"]) if ratings_file else ""
+    finder = ColumnFinder((ID, *DESCRIPTIONS), options)
+    own = {name: getattr(options, f"movies_{name}") for name in ("delimiter", "sheet", "query")}
+    with open_table(source, ReadOptions(encoding=options.encoding, **own), finder) as table:
+        columns, bad_rows = table.read(_candidates(table, finder, key_name))
+    at = finder.one(ID, table) if finder.given[ID] else None
+    if at is None:
+        values = {at: _values(column, table.verbatim) for at, column in columns.items()}
+        named = [at for at, name in enumerate(table.header) if plain(name) == key_name != ""]
+        named = named or (finder.matches(ID, table.header) if any(table.header) else [0])
+        at = evidence.choose_id(table, values, named, rated, stored)
+        if ratings_file:
+            evidence.check_join(table, at, values[at], rated, ratings_file)
+    positions = {ID.name: at} | _described_by(table, finder, columns, at)
+    cells = {role: columns[at] for role, at in positions.items()}
+    if _has_genre_flags(table) and not finder.given[GENRES]:
+        cells[GENRES.name] = _genres_of_flags(columns)
+    ids = ids_of(cells[ID.name], "movie", table.verbatim, bad_rows)
+    is_spaced = table.header[positions.get(GENRES.name, at)].endswith("_seq")
+    movies = movies_of(table, ids, cells, bad_rows, is_spaced)
+    empty = pa.chunked_array([pa.repeat("", len(ids.codes))])
+    written = {"movie_id": cells[ID.name]}
+    written |= {role.name: cells.get(role.name, empty) for role in DESCRIPTIONS}
+    advice = f"To read other columns, or 'none', use {_CHOOSE}. {SKIP_ADVICE}"
+    bad_rows.refuse_or_write(bad_rows_file, written, advice)
+    first_rows = [
+        {"id": movie.movie_id, "title": movie.title, "genres": movie.genres, "year": movie.year}
+        for movie in movies[:SHOWN_ROWS]
+    ]
+    summary = table.summary(positions, first_rows, bad_rows, _notes(movies, rated))
+    if GENRES.name in cells.keys() - positions:
+        summary.columns[GENRES.name] = f"flags in the last {len(_FLAGS)} columns"
+        del summary.ignored_columns[-len(_FLAGS) :]
+    return movies, summary
 
 
-def _movie(movie_id: str, cells: dict[str, str]) -> Movie:
-    """One row's movie, from its cells by role. Raises ValueError, with the cause, if it is bad."""
-    title, listed, given = (cells.get(role, "") for role in ("title", "genres", "year"))
-    if listed.startswith("[") and listed.endswith("]"):  # A list, as Python or JSON prints it.
-        listed = re.sub(r"""^\[\s*['"]?|['"]?\s*\]$|['"](?=\s*,)|(?<=,)\s*['"]""", "", listed)
-    names = [name.strip() for name in re.split(r"\|" if "|" in listed else "[,;]", listed)]
-    names += [genre for genre in _FLAGS if cells.get(genre) == "1"]
-    genres = tuple(dict.fromkeys(name for name in names if name.lower() not in _ABSENT))
-    if given.lower() in _ABSENT:
-        years = [int(year) for year in _YEAR_IN_TITLE.findall(title)]
-        year = years[-1] if years and 0 < years[-1] <= limits.MAX_YEAR else None
-    elif (found := _YEAR.search(given)) and 0 < int(found[0]) <= limits.MAX_YEAR:
-        year = int(found[0])
-    else:
-        raise ValueError(f"{given[:40]!r} is not a year up to {limits.MAX_YEAR}")
-    if "\0" in title + listed:
-        raise ValueError("the title or a genre has a NUL character")
-    if len(title) > limits.MAX_TITLE_LENGTH:
-        raise ValueError(f"the title is over {limits.MAX_TITLE_LENGTH} characters long")
-    if len(genres) > limits.MAX_GENRES or any(len(g) > limits.MAX_GENRE_LENGTH for g in genres):
-        raise ValueError(
-            f"the limit is {limits.MAX_GENRES} genres of {limits.MAX_GENRE_LENGTH} characters"
+def _candidates(table: Table, finder: ColumnFinder, key_name: str) -> list[int]:
+    """The columns worth reading: the first two, and any that an option or its name suggests."""
+    if not any(table.header):
+        return list(range(len(table.header)))
+    pattern = "|".join([ANY_ID, *(name for role in finder.roles for name in role.names)])
+    chosen = {at for role in finder.roles for at in finder.matches(role, table.header)}
+    return [
+        at
+        for at, name in enumerate(map(plain, table.header))
+        if at < 2 or at in chosen or name == key_name or re.fullmatch(pattern, name)
+    ]
+
+
+def _values(column: pa.ChunkedArray, verbatim: bool) -> set[str]:
+    """The column's distinct values, as they would be if they were ids."""
+    texts = pc.unique(column)
+    return set((texts if verbatim else mended(texts)).to_pylist())
+
+
+def _described_by(table: Table, finder: ColumnFinder, columns: Columns, id_at: int) -> Positions:
+    """The columns of the title, the genres and the year. Raises InputError if there is none."""
+    heads = {at: column[:HEAD_ROWS].to_pylist() for at, column in columns.items()}
+    header = list(table.header)
+    for at, head in heads.items():  # A name that only hints at a year needs years under it.
+        is_hint = re.fullmatch("|".join(YEAR.names[2:]), plain(header[at]))
+        is_sure = finder.given[YEAR] or re.fullmatch("|".join(YEAR.names[:2]), plain(header[at]))
+        if is_hint and not (is_sure or are_years(head)):
+            header[at] = ""
+    found = {
+        role.name: finder.one(role, replace(table, header=header)) for role in finder.roles[1:]
+    }
+    positions = {name: at for name, at in found.items() if at is not None}
+    if not any(table.header):
+        free = {at: head for at, head in heads.items() if at not in (id_at, *positions.values())}
+        positions |= _by_values(table, free, [name for name in found if name not in positions])
+    if not positions:
+        raise InputError(
+            f"{table.label} has no title, genres or year among: {listing(table)}. Choose with "
+            f"{_CHOOSE}. If its lines were split wrongly, add --movies-delimiter."
         )
-    return Movie(movie_id, title or None, year, genres)
+    return positions
+
+
+def _by_values(table: Table, free: Mapping[int, list[str]], roles: Sequence[str]) -> Positions:
+    """The columns of these roles, in a table with no header, from the first cells of `free` ones.
+
+    Text is the title and then the genres. Years are the year, wherever they stand.
+    """
+    if _has_genre_flags(table):
+        return {TITLE.name: 1} if TITLE.name in roles else {}
+    years = [at for at, head in free.items() if are_years(head)]
+    texts = [at for at, head in free.items() if at not in years and any(map(_is_text, head))]
+    lists = [at for at in texts if 2 * sum("|" in cell for cell in free[at]) > len(free[at])]
+    if texts == lists and 1 in free and texts[:1] != [1] and texts:  # A title such as "1917".
+        texts, years = [1, *texts], [at for at in years if at != 1]
+    wanted = [role for role in (TITLE.name, GENRES.name) if role in roles]
+    found = dict(zip(wanted, sorted(texts, key=lists.__contains__), strict=False))
+    genres = free.get(found.get(GENRES.name, -1), [])
+    is_uneven = not all(genres) and not any("|" in cell for cell in genres)
+    may_be_a_titles_end = "','" in table.form and is_uneven and found[GENRES.name] == max(free)
+    if (
+        (wanted and len(texts) > 2)
+        or (YEAR.name in roles and len(years) > 1)
+        or may_be_a_titles_end
+    ):
+        raise InputError(
+            f"{table.label} has no header, and we cannot tell its columns apart: {listing(table)}. "
+            f"If titles have commas, put them in quotes. Otherwise give a position, or 'none', "
+            f"to each of {_CHOOSE}."
+        )
+    return found | ({YEAR.name: years[0]} if years and YEAR.name in roles else {})
+
+
+def _is_text(cell: str) -> bool:
+    return bool(cell) and not is_number(cell) and "://" not in cell
+
+
+def _has_genre_flags(table: Table) -> bool:
+    return table.header == [""] * (6 + len(_FLAGS))
+
+
+def _genres_of_flags(columns: Columns) -> pa.ChunkedArray:
+    names = [
+        pc.if_else(pc.equal(columns[at], "1"), genre, "") for at, genre in enumerate(_FLAGS, 6)
+    ]
+    return pc.binary_join_element_wise(*names, "|")
+
+
+def _notes(movies: Sequence[Movie], rated: Set[str]) -> list[str]:
+    """What a user should know of these movies, though they were read as they stand."""
+    notes = []
+    texts = (text for movie in movies for text in (movie.title or "", *movie.genres))
+    if example := next(filter(_ENTITY.search, texts), None):
+        notes.append(f"Some text looks like HTML, such as {example[:60]!r}. It is kept as typed.")
+    if rated and rated.isdisjoint(movie.movie_id for movie in movies):
+        notes.append(f"None of these movies is among the rated ones, such as {min(rated)!r}.")
+    return notes

@@ -1,41 +1,30 @@
-"""Reading ratings, and pairs to predict."""
+"""Reading ratings."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from starcast_core.arrays import Array, Floats, Ints, Mask
+from starcast_core.data.catalogue import Movie
 from starcast_core.data.scale import Scale
 from starcast_core.data.times import NO_TIME, now
 from starcast_core.errors import InputError
 from starcast_core.options import ReadOptions
 from starcast_core.store import precedence
-from starcast_training.compute import memory
-from starcast_training.ingest.reading import files, scales
-from starcast_training.ingest.reading.columns import MOVIE, RATING, TIME, USER
-from starcast_training.ingest.reading.dates import TimestampColumn
-from starcast_training.ingest.reading.source import Source, Table, open_table
-from starcast_training.ingest.reading.values import EncodedColumn, ids_of, ratings_of
-from starcast_training.ingest.writing import write_table
+from starcast_training.ingest.reading import scales
+from starcast_training.ingest.reading.bad_rows import SKIP_ADVICE
+from starcast_training.ingest.reading.descriptions import movies_of
+from starcast_training.ingest.reading.ids import EncodedColumn
+from starcast_training.ingest.reading.pairs import PairRows, Pairs
+from starcast_training.ingest.reading.roles import MOVIE, RATING, TIME, USER
+from starcast_training.ingest.reading.source import Source
+from starcast_training.ingest.reading.table import SHOWN_ROWS, FileSummary
 from starcast_training.schema import SCHEMA
 
-_BYTES_PER_ROW = 70
-"""About what a row takes at the peak of an import."""
-
-_SHOWN_ROWS = 5
-"""The first rows, which a dry run shows as they were understood."""
-
-
-@dataclass
-class Pairs:
-    """The user id, movie id and timestamp of each row. A missing timestamp is NO_TIME."""
-
-    users: EncodedColumn
-    movies: EncodedColumn
-    times: Ints
+_ROLES = USER, MOVIE, RATING, TIME
+"""In the order of SCHEMA."""
 
 
 @dataclass
@@ -48,11 +37,14 @@ class ReadRatings(Pairs):
     levels: Floats
     codes: Ints
     scale: Scale
-    columns: dict[str, str]
-    ignored: list[str]
-    first_rows: list[tuple[str, str, float, int | None]]
-    duplicates: int
-    skipped: int
+    unrated: int
+    """Rows that were left out for having a code for "not rated"."""
+    is_by_order: bool
+    """True if only their order tells the column of users from that of movies."""
+    described: list[Movie]
+    """The movies, if the source is a site's export and so describes them too."""
+    duplicates: int = 0
+    file: FileSummary = field(init=False)
 
     def keep(self, rows: Array) -> None:
         """Keep only the rows at these positions, or where this mask is true."""
@@ -68,128 +60,113 @@ class ReadRatings(Pairs):
         return pa.table([*ids, self.levels[self.codes[rows]], times], schema=SCHEMA)
 
 
-class _AllRows:
-    """Reads a table to its end: its ids and timestamps as `pairs`, and each column as `texts`."""
-
-    def __init__(self, table: Table, options: ReadOptions) -> None:
-        bad_rows, self.timestamps = table.bad_rows, TimestampColumn(options)
-        blocks, numbers, count = defaultdict(list), [np.empty(0, np.uint32)], 0
-        most = memory.available() / _BYTES_PER_ROW
-        for rows in table.rows():
-            for role, column in rows.columns.items():
-                if role == TIME.name:
-                    self.timestamps.add(column)
-                else:
-                    blocks[role].append(column.dictionary_encode())
-            ragged = {count + at: cause for at, cause in rows.ragged.items()}
-            bad_rows.add(np.array(list(ragged), np.intp), ragged.__getitem__)
-            numbers.append(rows.numbers.astype(np.uint32))
-            if (count := count + len(rows.numbers)) > most:
-                raise InputError(f"{table.label} has more rows than fit in memory. Split it.")
-        if not count:
-            raise InputError(f"{table.label} has no rows.")
-        self.numbers = np.concatenate(numbers)
-        self.texts = {role: EncodedColumn.join(blocks.pop(role)) for role in list(blocks)}
-        pa.default_memory_pool().release_unused()  # Or NumPy's peak comes on top of Arrow's.
-        users, movies = (
-            ids_of(self.texts[role], role, table.raw.verbatim, bad_rows)
-            for role in (USER.name, MOVIE.name)
-        )
-        dated = TIME.name in table.layout.positions
-        times = self.timestamps.finish(bad_rows) if dated else np.full(count, NO_TIME)
-        self.pairs = Pairs(users, movies, times)
-        self.bad_rows = bad_rows
-
-    def good(self) -> Mask:
-        """Whether each row has no fault, of those found so far."""
-        good = np.ones(len(self.numbers), np.bool_)
-        for rows in self.bad_rows.rows():
-            good[rows] = False
-        return good
-
-    def write_bad(self, path: Path) -> None:
-        """Write the bad rows and their faults to a file that can be mended and imported."""
-        causes, times = self.bad_rows.causes(), self.pairs.times
-        columns = {
-            name: [column.text(row) for row in causes]
-            for name, column in zip(SCHEMA.names, map(self.texts.__getitem__, _ROLES), strict=False)
-        }
-        columns["timestamp"] = [
-            self.timestamps.text(row) or ("" if times[row] == NO_TIME else str(times[row]))
-            for row in causes
-        ]
-        where = {self.bad_rows.unit: self.numbers[list(causes)], "problem": list(causes.values())}
-        write_table(path, [pa.table(columns | where)])
-
-
-_ROLES = USER.name, MOVIE.name, RATING.name
-
-
-def read_pairs(source: Source, options: ReadOptions) -> Pairs:
-    """The pairs to predict, in the source's order and with its repeats. A bad row is refused."""
-    with open_table(source, (USER, MOVIE, TIME), options, files.RATINGS_NAMES) as table:
-        rows = _AllRows(table, options)
-    if bad := int((~rows.good()).sum()):
-        raise table.bad_rows.error(rows.numbers, bad, "")
-    return rows.pairs
-
-
 def read_ratings(
     source: Source,
     options: ReadOptions,
     scale: Scale | None = None,
     store_scale: Scale | None = None,
     bad_rows_file: Path | None = None,
+    *,
+    is_import: bool = True,
 ) -> ReadRatings:
     """Read a table of ratings. Raises InputError if it cannot be read without a guess.
 
     With no `scale`, the ratings must suit `store_scale` or, failing that, a usual one. Bad rows are
-    refused, unless `bad_rows_file` names a file to write them to.
+    refused, unless `bad_rows_file` names a file to write them to. Messages offer the options of
+    `import` only if it `is_import`.
     """
-    with open_table(source, (USER, MOVIE, RATING, TIME), options, files.RATINGS_NAMES) as table:
-        rows = _AllRows(table, options)
-    values, advice = rows.texts[RATING.name], "Mend the file, or add --skip-bad-rows."
-    levels = ratings_of(values, table.bad_rows)
-    counts = np.bincount(values.codes[rows.good()], minlength=len(levels))
-    if scale is None and counts.any():
-        seen = levels[counts > 0], counts[counts > 0]
-        if store_scale:
-            scales.check_against(table.label, store_scale, *seen)
-        scale = store_scale or scales.infer(table.label, *seen)
-        if seen[0].min() < scale.low or seen[0].max() > scale.high:
-            option = scales.option_for(scale, seen[0])
-            advice = f"If the scale is wider, add {option}. If not, {advice.lower()}"
+    read = _good_rows(
+        PairRows(source, _ROLES, options), scale, store_scale, bad_rows_file, is_import
+    )
+    pa.default_memory_pool().release_unused()  # Or NumPy's peak comes on top of Arrow's.
+    count = len(read.codes)
+    read.keep(_winning_rows(read, now()))
+    read.duplicates = count - len(read.codes)
+    return read
+
+
+def _good_rows(
+    rows: PairRows,
+    given: Scale | None,
+    store_scale: Scale | None,
+    file: Path | None,
+    is_import: bool,
+) -> ReadRatings:
+    """The rows that have a rating on the scale and no fault, in the source's order."""
+    ratings, bad_rows = EncodedColumn.of(rows.column(RATING)), rows.bad_rows
+    levels, is_unrated = _levels_of(ratings, rows)
+    values, counts = _tally(levels, ratings.codes[bad_rows.good])
+    scale = given or (_scale_of(rows, values, counts, store_scale) if len(values) else None)
+    advice = ""
     if scale:
-        table.bad_rows.add(
-            values.rows_with((levels < scale.low) | (levels > scale.high)),
-            lambda row: f"the rating {values.text(row)} is outside the scale, {scale}",
+        advice = scales.advice_on_strays(scale, values, can_widen=is_import)
+        bad_rows.add(
+            ratings.rows_with((levels < scale.low) | (levels > scale.high)),
+            lambda row: f"the rating {ratings.text(row)} is outside the scale, {scale}",
         )
-    good = rows.good()
-    skipped = len(good) - int(good.sum())
-    if scale is None or skipped == len(good) or (skipped and not bad_rows_file):
-        raise table.bad_rows.error(rows.numbers, skipped, advice)
-    if skipped and bad_rows_file:
-        rows.write_bad(bad_rows_file)
-    used, header = table.layout.positions.values(), table.layout.header or []
+    if "" in ratings.texts.filter(np.isnan(levels) & ~is_unrated).to_pylist():
+        advice += "To leave out rows with no rating, add --unrated ''. "
+    described = (
+        movies_of(rows.table, rows.pairs.movies, rows.cells, bad_rows) if rows.export else []
+    )
+    written = dict(zip(SCHEMA.names, map(rows.column, _ROLES), strict=True))
+    bad_rows.refuse_or_write(file, written, advice + SKIP_ADVICE * is_import)
+    if scale is None or not (kept := bad_rows.good & ~is_unrated[ratings.codes]).any():
+        raise InputError(f"{rows.table.label} has no ratings, only rows that are not rated.")
     read = ReadRatings(
         **vars(rows.pairs),
         levels=levels,
-        codes=values.codes,
+        codes=ratings.codes,
         scale=scale,
-        columns=table.describe(),
-        ignored=[name for at, name in enumerate(header) if name and at not in used],
-        first_rows=[],
-        duplicates=0,
-        skipped=skipped,
+        unrated=int(bad_rows.good.sum() - kept.sum()),
+        is_by_order=rows.is_by_order,
+        described=described,
     )
-    del rows, table
-    pa.default_memory_pool().release_unused()
-    if skipped:
-        read.keep(good)
-    read.first_rows = [tuple(row.values()) for row in read.table(slice(_SHOWN_ROWS)).to_pylist()]
-    read.keep(_winning_rows(read, now()))
-    read.duplicates = len(good) - skipped - len(read.codes)
+    if not kept.all():
+        read.keep(kept)
+    notes = [f"This is an export from {rows.export.site}."] if rows.export else []
+    if values[0] == scale.low == 0 and values[-1] > 2 and not given:
+        notes.append(
+            f"0 is read as a rating, in {counts[0]:,} rows. If it is none, use --unrated 0."
+        )
+    first_rows = read.table(slice(SHOWN_ROWS)).rename_columns([role.name for role in _ROLES])
+    read.file = rows.table.summary(rows.positions, first_rows.to_pylist(), bad_rows, notes)
     return read
+
+
+def _levels_of(ratings: EncodedColumn, rows: PairRows) -> tuple[Floats, Mask]:
+    """The number of each distinct text, or NaN, and whether it is a code for "not rated"."""
+    texts, codes = ratings.texts.to_pylist(), rows.options.unrated
+    levels = np.array([scales.number_of(text) for text in texts])
+    is_unrated = np.isin(levels, [*map(scales.number_of, codes)]) | [own in codes for own in texts]
+
+    def explain(row: int) -> str:
+        text = ratings.text(row)
+        return f"the rating {text[:40]!r} is not a number" if text else "the rating is missing"
+
+    rows.bad_rows.add(ratings.rows_with(np.isnan(levels) & ~is_unrated), explain)
+    return np.where(is_unrated, np.nan, levels), is_unrated
+
+
+def _tally(levels: Floats, codes: Ints) -> tuple[Floats, Ints]:
+    """The distinct numbers that these rows have, in order, and how many rows have each."""
+    counts = np.bincount(codes, minlength=len(levels)) * ~np.isnan(levels)
+    values, which = np.unique(levels[counts > 0], return_inverse=True)  # 4 and 4.0 are one.
+    return values, np.bincount(which, counts[counts > 0]).astype(np.int64)
+
+
+def _scale_of(rows: PairRows, values: Floats, counts: Ints, store_scale: Scale | None) -> Scale:
+    """The store's scale, or else the site's or the one that the values tell. Raises InputError."""
+    label, own = rows.table.label, rows.export.scale if rows.export else None
+    if not store_scale:
+        return own or scales.infer(label, values, counts)
+    if own and own.high != store_scale.high:
+        raise InputError(
+            f"{label} is on a scale of {own}, and the store's is {store_scale}. Convert its "
+            f"ratings or, to take them as they are, add {scales.option_for(store_scale, values)}."
+        )
+    scales.check_against(label, store_scale, values, counts)
+    return store_scale
 
 
 def _winning_rows(pairs: Pairs, moment: int) -> Ints:

@@ -1,10 +1,15 @@
-"""Telling a rating scale from the values that occur."""
+"""Ratings from their text, and their scale from the values that occur."""
+
+import math
+import re
 
 import numpy as np
 
 from starcast_core.arrays import Floats, Ints
 from starcast_core.data.scale import Scale
 from starcast_core.errors import InputError
+
+_DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 _USUAL_TOPS = (1, 5, 10, 100)
 _OTHER_TOPS = (2, 3, 4, 6, 7, 20)
@@ -17,13 +22,47 @@ _ENOUGH = 100
 """With fewer ratings than this, a value may be absent, or seem rare, by chance."""
 
 
+def number_of(text: str) -> float:
+    """The number that the text spells, or NaN if it spells no finite one. A comma is a point."""
+    plain = text.removeprefix("'").replace(",", ".").replace("−", "-")
+    number = float(plain) if len(plain) < 400 and _DECIMAL.fullmatch(plain) else math.nan
+    return number if math.isfinite(number) else math.nan
+
+
 def infer(label: str, values: Floats, counts: Ints) -> Scale:
     """The usual scale that nearly all ratings lie on, from their distinct `values` and `counts`.
 
-    Raises InputError if they look like counts. The caller refuses any strays outside the scale.
+    The values are in order. Raises InputError if they look like counts, or one like a code for "not
+    rated". The caller refuses any strays outside the scale.
     """
-    total, sizes = int(counts.sum()), np.abs(values)
-    few = max(_RARE * total, total >= 5)
+    scale, code = _usual_scale(values, counts), _likely_code(values, counts)
+    if scale and code is not None and not scale.low <= code <= scale.high:
+        code = None  # It is a stray.
+    real = values != code
+    scale = _usual_scale(values[real], counts[real])
+    if scale is None or _look_like_counts(values[real], counts[real], scale):
+        raise InputError(
+            f"{label}: the values run from {values[0]:g} to {values[-1]:g} and look like counts, "
+            "such as plays or clicks, not ratings. If they are ratings, give their scale with "
+            "--scale LOW HIGH. If the ratings are in another column, add --rating-column."
+        )
+    if code is not None:
+        share = counts[values == code].sum() / counts.sum()
+        raise InputError(
+            f"{label}: {share:.0%} of the ratings are {code:g}, which looks like a code for 'not "
+            f"rated'. To leave those rows out, add --unrated {code:g}. If it is a real rating, add "
+            f"{option_for(scale, values)}."
+        )
+    return scale
+
+
+def _few(counts: Ints) -> float:
+    """How many of these ratings may be mistakes."""
+    return max(_RARE * int(counts.sum()), int(counts.sum()) >= 5)
+
+
+def _usual_scale(values: Floats, counts: Ints) -> Scale | None:
+    total, sizes, few = int(counts.sum()), np.abs(values), _few(counts)
 
     def is_top(top: int) -> bool:
         beyond = counts[sizes > top].sum()
@@ -31,12 +70,8 @@ def infer(label: str, values: Floats, counts: Ints) -> Scale:
         return bool(beyond <= few * (top > 1) or apart)
 
     high = next(filter(is_top, _USUAL_TOPS), None)
-    if high is None or _look_like_counts(values, counts):
-        raise InputError(
-            f"{label}: the values run from {values.min():g} to {values.max():g} and look like "
-            "counts, such as plays or clicks, not ratings. If they are ratings, give their scale "
-            "with --scale LOW HIGH."
-        )
+    if high is None:
+        return None
     highest = sizes[sizes <= high].max(initial=0)
     if total >= _ENOUGH and highest in _OTHER_TOPS and counts[sizes == highest].sum() > total / 50:
         high = int(highest)
@@ -48,22 +83,52 @@ def infer(label: str, values: Floats, counts: Ints) -> Scale:
     return Scale(float(low) if low in (0.5, 1) and high > 1 else 0.0, float(high))
 
 
-def _look_like_counts(values: Floats, counts: Ints) -> bool:
-    """Whether the values are whole numbers, mostly tiny, with a long thin tail, as plays are."""
-    if (values != np.rint(values)).any() or values.min() < 0:
+def _likely_code(values: Floats, counts: Ints) -> float | None:
+    """The lowest or the highest value, if it is common and stands apart from the rest."""
+    if len(values) < 2:
+        return None
+    low, high, few = values[0], values[-1], _few(counts)
+    if counts[0] > few and low < 0 <= values[1] and high > 1 and high != -low:
+        return float(low)
+    if counts[0] > few and low == 0 and high > 2:
+        # A real 0 is no more common than the next step up, give or take chance.
+        zeros, ones = counts[0], counts[1:][values[1:] <= max(1, high / 10)].max(initial=0)
+        if not ones or zeros > 1.2 * ones + 2 * math.sqrt(zeros + ones):
+            return 0.0
+    is_apart = high - values[-2] > max(2, (values[-2] - low) / 2) and len(values) > 2
+    if counts[-1] > few and is_apart and (counts.sum() >= 30 or high in (99, 999)):
+        return float(high)
+    return None
+
+
+def _look_like_counts(values: Floats, counts: Ints, scale: Scale) -> bool:
+    """Whether the values crowd at the bottom of the scale. Ratings gather in its upper half."""
+    inside = (values > 0) & (values <= scale.high)
+    if scale.low < 0 or not inside.any():
         return False
-    share = counts[(values >= 1) & (values <= 3)].sum() / max(counts[values >= 1].sum(), 1)
-    tail = len(np.unique(values[values > 10])) >= 3 and ((values > 5) & (values <= 20)).any()
-    ones = (
-        counts[values == 1].sum() > 0.4 * counts.sum()
-        and counts[values == 10].sum() * 50 < counts.sum()
-    )
-    return bool((share > 0.4 and tail) or (ones and counts.sum() >= _ENOUGH and values.max() > 7))
+    values, counts = values[inside], counts[inside]
+    if scale.high == _USUAL_TOPS[-1]:
+        return bool(counts[values > scale.high / 2].sum() < counts.sum() / 5)
+    is_whole = (values == np.rint(values)).all() and values[-1] > 3 and counts.sum() >= 30
+    upper = counts[values > (1 + values[-1]) / 2].sum()
+    return bool(is_whole and values[counts.argmax()] <= 2 and upper < counts.sum() / 5)
 
 
 def option_for(scale: Scale, values: Floats) -> str:
     """The text of the `--scale` option that would widen the scale to take in these values."""
     return f"--scale {min(scale.low, values.min()):g} {max(scale.high, values.max()):g}"
+
+
+def advice_on_strays(scale: Scale, values: Floats, can_widen: bool) -> str:
+    """What to do about those of the distinct `values` that lie outside the scale, if any."""
+    strays = values[(values < scale.low) | (values > scale.high)]
+    unrated = (
+        f"If {strays[0]:g} means 'not rated', add --unrated {strays[0]:g}. "
+        if len(strays) == 1
+        else ""
+    )
+    wider = f"If the scale is wider, add {option_for(scale, values)}. "
+    return unrated + wider * (can_widen and len(strays) > 0)
 
 
 def check_against(label: str, store: Scale, values: Floats, counts: Ints) -> None:
@@ -75,8 +140,8 @@ def check_against(label: str, store: Scale, values: Floats, counts: Ints) -> Non
     if counts.sum() >= 20 and outside > max(1, counts.sum() / 20):
         raise InputError(
             f"{label} has ratings from {values.min():g} to {values.max():g}, and the store's scale "
-            f"is {store}. If the scale is wider, add {option_for(store, values)}. Convert them if "
-            "they are on another scale."
+            f"is {store}. {advice_on_strays(store, values, True)}Convert them if they are on "
+            "another scale."
         )
     if counts.sum() >= 50 and values.max() <= store.low + 0.55 * store.width and len(values) > 2:
         raise InputError(

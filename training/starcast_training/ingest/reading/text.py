@@ -1,164 +1,87 @@
-"""Delimited text and JSON Lines."""
+"""A file's bytes as lines of text."""
 
-import csv
-import io
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+import codecs
+import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TextIO
 
 import charset_normalizer
-import msgspec
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from starcast_core.errors import InputError
-from starcast_training.ingest.reading.raw_table import BLOCK_ROWS, HEAD_ROWS, Block, RawTable
-from starcast_training.ingest.reading.typed import text_of
 
 MAX_LINE = 1 << 20
 """In characters. A line with a long review in it has some 30,000."""
 
-_DELIMITERS = ("::", "\t", ";", "|", ",", " ")
-_ENCODINGS = ["utf_16", "utf_8", "cp1252"]
+UNDECODED = "\uffff"
+"""Stands for bytes that are not in the file's encoding. It is no character, so no text has it."""
 
-csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+UNDECODED_CAUSE = "has bytes that are not in the file's encoding (see --encoding)"
 
+_GARBLED = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|\xe2\x80|[\x80-\xff]{4}")
+"""UTF-8's accents, or a word of another script. Windows-1252 shows them as `Ã©` and `Áðàò`.
 
-def read_text(path: Path, label: str, is_header: Callable[[list[str]], bool]) -> RawTable:
-    """Open a text file, finding its encoding, and its delimiter unless it is JSON Lines."""
-    encoding = _encoding(path, label)
+The detector lets them pass for it when they are few, as they are in a table.
+"""
 
-    def chunks() -> Iterator[str]:
-        return _chunks(path, label, encoding)
-
-    head = next(chunks(), "")
-    if "\0" in head[:1000]:
-        raise InputError(f"{label} is not text. We read CSV, JSON Lines, xlsx and Parquet.")
-    if head.lstrip().startswith(('{"', '{ "', "[{", "[\n")):
-        return _json_lines(label, chunks)
-    delimiter = _delimiter(list(islice(filter(str.strip, head.split("\n")), HEAD_ROWS)), is_header)
-    return RawTable(label, "line", None, lambda _: _blocks(chunks(), delimiter, label))
+codecs.register_error("starcast", lambda error: (UNDECODED, error.end))
 
 
-def _encoding(path: Path, label: str) -> str:
-    """The file's encoding, judged on its first megabyte that is not all ASCII."""
-    with path.open("rb") as file:
-        while (sample := file.read(1 << 20)) and sample.isascii():
-            pass
-        while not sample[-1:].isascii() and len(sample) < 4 << 20 and (more := file.read(2)):
-            sample += more
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100)
-    for name in _ENCODINGS:
-        if any(name in match.could_be_from_charset for match in matches):
-            return name
-    raise InputError(f"{label} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+class TextFile:
+    """A file of text. `encoding` is the user's word on any file that is not UTF-8 or UTF-16."""
 
+    def __init__(self, path: Path, label: str, encoding: str | None) -> None:
+        self.path, self.label = path, label
+        sample = next(_blocks_beyond_ascii(path), b"")
+        named = (sample and _detect(sample, "utf_8", "utf_16")) or encoding
+        found = named or _detect(sample, "cp1252")
+        self.encoding = codecs.lookup(found or "utf_8").name
+        with self.open() as file:
+            self.beginning = file.read(MAX_LINE // 32)
+        if "\0" in self.beginning[:1000]:
+            raise InputError(
+                f"{label} is not text. We read CSV, JSON, xlsx and Parquet, plain or in gzip or "
+                "zip. If it is UTF-16 with no byte order mark, add --encoding utf-16-le."
+            )
+        if not found or (
+            sample and not named and any(map(_GARBLED.search, _blocks_beyond_ascii(path)))
+        ):
+            raise InputError(
+                f"{label} is not all in UTF-8, UTF-16 or Windows-1252. Name its encoding, as in "
+                "--encoding cp1251 for Cyrillic or --encoding latin-1. If it is UTF-8 with a few "
+                "stray bytes, --encoding utf-8 lists their lines as bad rows."
+            )
 
-def _chunks(path: Path, label: str, encoding: str) -> Iterator[str]:
-    """The text in whole lines, about a megabyte at a time, each ending in a line feed."""
-    line = 1
-    with path.open(encoding=encoding.replace("utf_8", "utf_8_sig")) as file:
-        try:
+    def open(self) -> TextIO:
+        """The text, with every line ending as a line feed, and with no byte order mark."""
+        codec = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
+        return self.path.open(encoding=codec, errors="starcast")
+
+    def chunks(self) -> Iterator[str]:
+        """The text in whole lines, about a megabyte at a time."""
+        line = 1
+        with self.open() as file:
             while chunk := file.read(MAX_LINE):
                 chunk += file.readline(MAX_LINE)
                 if len(chunk) - chunk.rfind("\n", 0, -1) > MAX_LINE + 1:
                     line += chunk.count("\n", 0, -1)
-                    raise InputError(f"{label}, line {line}: over {MAX_LINE:,} characters long.")
+                    raise InputError(
+                        f"{self.label}, line {line}: over {MAX_LINE:,} characters long."
+                    )
                 line += chunk.count("\n")
-                yield chunk if chunk.endswith("\n") else chunk + "\n"
-        except UnicodeError:
-            raise InputError(
-                f"{label} mixes encodings, at or after line {line}. Save it as UTF-8."
-            ) from None
+                yield chunk
 
 
-def _delimiter(lines: list[str], is_header: Callable[[list[str]], bool]) -> str:
-    """The delimiter that reveals a header, or else splits most lines into equally many cells.
-
-    Of those that do equally well, the one that is earlier in _DELIMITERS wins.
-    """
-
-    def merit(delimiter: str) -> tuple[bool, int]:
-        rows = [_split(line, delimiter) for line in lines]
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        return any(map(is_header, rows)), round(3 * max(widths.values(), default=0) / len(rows))
-
-    return max(_DELIMITERS, key=merit) if lines else ","
+def _detect(sample: bytes, *encodings: str) -> str | None:
+    match = charset_normalizer.from_bytes(sample, cp_isolation=list(encodings)).best()
+    return match.encoding if match else None
 
 
-def _split(line: str, delimiter: str) -> list[str]:
-    if delimiter == "::":
-        return line.split(delimiter)
-    return next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True), [])
-
-
-def _blocks(chunks: Iterator[str], delimiter: str, label: str) -> Iterator[Block]:
-    """The rows. Arrow splits them, which is quick, until a quote calls for the csv module."""
-    first = 1
-    for chunk in chunks:
-        if '"' in chunk and delimiter != "::":
-            yield from _quoted_blocks(chain([chunk], chunks), first, delimiter, label)
-            return
-        lines = pc.split_pattern(pa.array([chunk[:-1]]), "\n").values
-        if delimiter == " ":
-            rows = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
-        else:
-            rows = pc.split_pattern(lines, delimiter)
-        yield Block.of(first + np.arange(len(lines)), rows)
-        first += len(lines)
-
-
-def _lines(chunks: Iterable[str]) -> Iterator[str]:
-    return chain.from_iterable(map(io.StringIO, chunks))
-
-
-def _quoted_blocks(
-    chunks: Iterator[str], first: int, delimiter: str, label: str
-) -> Iterator[Block]:
-    """The rows of text that has quotes, and whose first line has the number `first`."""
-    lines = (line.rstrip(" \n") + "\n" for line in _lines(chunks))
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = first
-    while True:
-        numbers, rows = [], []
-        try:
-            for row in islice(reader, BLOCK_ROWS // 10):
-                numbers.append(line)
-                rows.append(row)
-                line = first + reader.line_num
-        except csv.Error as error:
-            raise InputError(
-                f"{label}, line {line}: a quote is not closed where its field ends ({error}). "
-                'Inside a quoted field, write a quote as "".'
-            ) from None
-        if not rows:
-            return
-        yield Block.of(numbers, rows)
-
-
-def _json_lines(label: str, chunks: Callable[[], Iterator[str]]) -> RawTable:
-    """A table with a column for each key that any line has. It reads the file twice."""
-    decoder = msgspec.json.Decoder(dict[str, Any])
-
-    def records() -> Iterator[tuple[int, dict[str, Any]]]:
-        for number, line in enumerate(_lines(chunks()), 1):
-            try:
-                if not line.isspace():
-                    yield number, decoder.decode(line)
-            except (msgspec.DecodeError, RecursionError) as error:
-                raise InputError(
-                    f"{label}, line {number}: JSON Lines has one object on each line ({error})."
-                ) from None
-
-    header = list(dict.fromkeys(key for _, record in records() for key in record))
-
-    def blocks(wanted: Sequence[int]) -> Iterator[Block]:
-        keys, pending = [header[at] for at in wanted], records()
-        while batch := list(islice(pending, BLOCK_ROWS // 10)):
-            rows = [[text_of(record.get(key)) for key in keys] for _, record in batch]
-            yield Block.of([number for number, _ in batch], rows)
-
-    return RawTable(label, "line", header, blocks)
+def _blocks_beyond_ascii(path: Path) -> Iterator[bytes]:
+    """The parts of a file that say anything of its encoding. The whole may not fit in memory."""
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            while not block[-1:].isascii() and len(block) < 2 << 20 and (more := file.read(2)):
+                block += more  # So as not to end inside a character.
+            if not block.isascii():
+                yield block

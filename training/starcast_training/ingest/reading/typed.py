@@ -3,84 +3,71 @@
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 
 from starcast_core.errors import InputError
 from starcast_core.store import Store
-from starcast_training.ingest.reading.files import check_unpacked
-from starcast_training.ingest.reading.raw_table import BLOCK_ROWS, Block, RawTable
+from starcast_training.ingest.reading import files, grid
+from starcast_training.ingest.reading.cells import text_of, texts_of
+from starcast_training.ingest.reading.columns import ColumnFinder
+from starcast_training.ingest.reading.table import BLOCK_ROWS, Block, Table
 
 MAX_WORKBOOK = 2**30
-_EXACT = 2**53
-"""Past this, a float has lost the last digits of a whole number."""
-
-
-def text_of(value: Any) -> str:
-    """A value as the text that a CSV file would have for it. A missing one is empty."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, float):
-        if value.is_integer():
-            return str(int(value)) if abs(value) < _EXACT else f"{value:E}"
-        return "" if value != value else str(value)
-    if isinstance(value, list | tuple):
-        return "|".join(map(str, value))
-    return "" if value is None else str(value)
-
-
-def _texts_of(column: pa.Array) -> pa.Array:
-    """`text_of` for a whole Arrow column."""
-    kind = column.type
-    if pa.types.is_dictionary(kind):
-        return _texts_of(column.dictionary).take(column.indices)
-    if pa.types.is_timestamp(kind):
-        return column.cast(pa.timestamp(kind.unit)).cast(pa.string())  # That drops the zone: UTC.
-    if pa.types.is_float64(kind):
-        coded = column.dictionary_encode()
-        texts = pa.array(map(text_of, coded.dictionary.to_pylist()), pa.string())
-        return texts.take(coded.indices)
-    if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
-        return pa.array(map(text_of, column.to_pylist()), pa.string())
-    return column.cast(pa.string())
 
 
 def _from_batches(label: str, batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:
     """The blocks of Arrow's batches, with rows numbered from 1."""
     first = 1
     try:
-        for batch in batches:
-            if len(batch):
-                yield Block.of_columns(first, [_texts_of(column) for column in batch.columns])
+        for batch in filter(len, batches):
+            yield Block(np.arange(first, first + len(batch)), [*map(texts_of, batch.columns)])
             first += len(batch)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"Cannot read {label} after row {first - 1}: {error}") from None
 
 
-def read_parquet(path: Path, label: str) -> RawTable:
-    """Open a Parquet file. Only the columns that are asked for are read."""
-    from pyarrow import parquet
+def read_parquet(path: Path, label: str) -> Table:
+    """Open a Parquet file, or a folder of parts, where a folder `name=value` gives a column."""
+    from pyarrow import dataset
 
+    if (path / "_delta_log").exists() or ((path.parent / "metadata").is_dir() and path.is_dir()):
+        raise InputError(
+            f"{label} is a Delta or Iceberg table, whose files may hold deleted rows. Export it "
+            "as plain Parquet."
+        )
+    parts = files.parts_in(path) if path.is_dir() else [path]
+    folders = parts[0].relative_to(path).parent.parts
+    keys = pa.schema([(name.partition("=")[0], pa.string()) for name in folders if "=" in name])
     try:
-        file = parquet.ParquetFile(path)
+        whole = dataset.dataset(
+            list(map(str, parts)),
+            partitioning=dataset.partitioning(keys, flavor="hive"),
+            partition_base_dir=str(path),
+        )
+        fragments = list(whole.get_fragments())
+        unpacked = sum(group.total_byte_size for part in fragments for group in part.row_groups)
     except (pa.ArrowException, OSError, ValueError) as error:
         raise InputError(f"{label} is a truncated or damaged Parquet file: {error}") from None
-    header, groups = file.schema_arrow.names, range(file.num_row_groups)
-    unpacked = sum(file.metadata.row_group(group).total_byte_size for group in groups)
-    check_unpacked(label, unpacked, path.stat().st_size)
+    if len({frozenset(part.physical_schema.names) for part in fragments}) > 1:
+        raise InputError(f"{label} holds Parquet files with different columns. Give one at a time.")
+    files.check_unpacked(label, unpacked, sum(part.stat().st_size for part in parts))
+    header = whole.schema.names
 
     def blocks(wanted: Sequence[int]) -> Iterator[Block]:
-        batches = file.iter_batches(BLOCK_ROWS, columns=[header[at] for at in wanted])
-        return _from_batches(label, batches)
+        names = [header[at] for at in wanted]
+        return _from_batches(label, whole.to_batches(names, batch_size=BLOCK_ROWS))
 
-    return RawTable(label, "row", header, blocks, verbatim=True)
+    form = "Parquet" + f", in {len(parts):,} parts" * (len(parts) > 1)
+    return Table(label, form, header, blocks, verbatim=True)
 
 
-def read_frame(frame: Any) -> RawTable:
+def read_frame(frame: Any) -> Table:
     """Open a pandas or Polars frame, an Arrow table, or a dict of columns."""
     label = "The table"
     if any(getattr(getattr(frame, "index", None), "names", ())):
@@ -93,7 +80,7 @@ def read_frame(frame: Any) -> RawTable:
         columns = {str(at): _arrow(frame[names[at]]) for at in wanted}
         return _from_batches(label, pa.table(columns).to_batches(BLOCK_ROWS))
 
-    return RawTable(label, "row", [str(name) for name in names], blocks)
+    return Table(label, "a data frame", [str(name) for name in names], blocks)
 
 
 def _arrow(column: Any) -> pa.Array:
@@ -107,21 +94,24 @@ def _arrow(column: Any) -> pa.Array:
         return pa.array(map(text_of, cells), pa.string())
 
 
-def _from_rows(rows: Iterable[Iterable[Any]]) -> Iterator[Block]:
+def _in_batches(rows: Iterable[Iterable[Any]]) -> Iterator[tuple[range, list[list[str]]]]:
+    """Some rows at a time, as text, with their numbers from 1."""
     pending, first = iter(rows), 1
     while batch := [list(map(text_of, row)) for row in islice(pending, BLOCK_ROWS // 10)]:
-        yield Block.of(range(first, first + len(batch)), batch)
+        yield range(first, first + len(batch)), batch
         first += len(batch)
 
 
 @contextmanager
-def read_workbook(path: Path, label: str, sheet: str | None) -> Iterator[RawTable]:
+def read_workbook(
+    path: Path, label: str, sheet: str | None, finder: ColumnFinder
+) -> Iterator[Table]:
     """Open the named sheet of an xlsx file, or else its only sheet with any rows."""
     import openpyxl
 
     with zipfile.ZipFile(path) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
-    check_unpacked(label, unpacked, path.stat().st_size, MAX_WORKBOOK)
+    files.check_unpacked(label, unpacked, path.stat().st_size, MAX_WORKBOOK)
 
     def rows(page: Any) -> Iterator[Any]:
         page.reset_dimensions()  # Some writers state them wrongly, which would drop rows.
@@ -135,9 +125,12 @@ def read_workbook(path: Path, label: str, sheet: str | None) -> Iterator[RawTabl
             filled = {page.title: page for page in book.worksheets if any(map(any, rows(page)))}
             if sheet not in filled and (sheet or len(filled) != 1):
                 names = ", ".join(filled) or "none with any rows"
-                raise InputError(f"{label} has these sheets: {names}. Choose one with --sheet.")
+                raise InputError(
+                    f"{label} has these sheets: {names}. Choose one with {finder.flag('sheet')}."
+                )
             page = filled[sheet or next(iter(filled))]
-            yield RawTable(label, "row", None, lambda _: _from_rows(rows(page)))
+            cells = starmap(grid.Rows.of, _in_batches(rows(page)))
+            yield grid.table_of(label, f"xlsx, sheet {page.title}", "row", cells, finder, {})
 
 
 @contextmanager
@@ -149,7 +142,7 @@ def _workbook_errors(label: str) -> Iterator[None]:
 
 
 @contextmanager
-def read_query(url: str, query: str) -> Iterator[RawTable]:
+def read_query(url: str, query: str) -> Iterator[Table]:
     """Open the result of a query, which runs in a transaction that cannot write."""
     with Store(url, migrate=False) as database:
         if database.is_sqlite and not database.path.is_file():
@@ -165,6 +158,6 @@ def read_query(url: str, query: str) -> Iterator[RawTable]:
                 raise InputError("The query must be a SELECT.") from None
 
             def blocks(wanted: Sequence[int]) -> Iterator[Block]:
-                return _from_rows(result.columns(*wanted))
+                return starmap(Block.of_rows, _in_batches(result.columns(*wanted)))
 
-            yield RawTable("The query", "row", header, blocks)
+            yield Table("The query", "SQL", header, blocks)

@@ -1,0 +1,133 @@
+"""What the values say of which column holds the movies' ids, where names and order may mislead."""
+
+import re
+from collections.abc import Mapping, Sequence, Set
+
+import pyarrow as pa
+
+from starcast_core.errors import InputError
+from starcast_training.ingest.reading.columns import listing
+from starcast_training.ingest.reading.ids import EncodedColumn, matching
+from starcast_training.ingest.reading.roles import ANY_ID, plain
+from starcast_training.ingest.reading.table import FileSummary, Table
+
+_MOVIE_ID = (
+    r"^(B0[0-9A-Z]{8}|\d{9}X|97[89]\d{10}|(?i:(tt|i|m|item|movie|book|product|sku)[-_]?\d+))$"
+)
+_USER_ID = r"^(A[0-9A-Z]{9,}|\S+@\S+\.\w+|(?i:(u|ur|user|customer)[-_]?\d+))$"
+"""Ids that show what they are: ASINs, ISBNs and IMDb's; Amazon's reviewers and e-mail addresses."""
+
+_OTHER_THAN_A_MOVIES = r"id|.*(review|rating|row|order|session|user|customer|zip|post|country).*"
+
+
+def _share(texts: pa.Array, pattern: str) -> float:
+    return float(matching(texts, pattern).mean())
+
+
+def _swapped(label: str, sign: str) -> InputError:
+    return InputError(
+        f"{label} has no header, and the movie may come before the user: {sign}. If it does, add "
+        "--movie-column 1 --user-column 2. If not, add --user-column 1 --movie-column 2."
+    )
+
+
+def check_order_by_shape(label: str, users: EncodedColumn, movies: EncodedColumn) -> None:
+    """Raise InputError if the ids of a table with no header look more like the other column's."""
+    swapped = _share(users.texts, _MOVIE_ID) + _share(movies.texts, _USER_ID)
+    if swapped > 0.5 + _share(users.texts, _USER_ID) + _share(movies.texts, _MOVIE_ID):
+        raise _swapped(label, f"its first row begins {users.text(0)!r}, {movies.text(0)!r}")
+
+
+def check_order_by_counts(
+    label: str, users: Set[str], movies: Set[str], rows: int, catalogue: Set[str], is_first: bool
+) -> None:
+    """Raise InputError if the `users` of a table with no header are more likely its movies.
+
+    They are if they match the `catalogue` better. In a store's first import, they may also be if
+    there are few of them and hardly two rate the same movie.
+    """
+    first, second = (len(ids & catalogue) / len(ids | catalogue) for ids in (users, movies))
+    if first > max(0.5, 2 * second):
+        raise _swapped(label, "the first column matches the movies' ids better than the second")
+    is_lopsided = len(users) > 2 and len(movies) > max(0.75 * rows, 8 * len(users))
+    if is_first and is_lopsided and second <= first:
+        raise _swapped(label, f"its columns have {len(users):,} and {len(movies):,} distinct ids")
+
+
+def check_title(
+    label: str, unread: Sequence[str], users: EncodedColumn, titles: EncodedColumn
+) -> None:
+    """Raise InputError if a column taken for the movie by the name `title` may be a review's.
+
+    It may if another column could be the movie's id, or if most of its values are unique.
+    """
+    ids = [
+        name
+        for name in unread
+        if re.fullmatch(ANY_ID, plain(name)) and not re.fullmatch(_OTHER_THAN_A_MOVIES, plain(name))
+    ]
+    are_unique = len(titles.texts) > max(len(titles.codes) / 2, 4) and len(users.texts) > 1
+    if ids or (unread and are_unique):
+        raise InputError(
+            f"{label}: a title such as {titles.text(0)[:40]!r} may be a review's, not the movie's. "
+            f"Choose with --movie-column, among: title, {', '.join(ids or unread[:20])}."
+        )
+
+
+def choose_id(
+    table: Table,
+    columns: Mapping[int, Set[str]],
+    named: Sequence[int],
+    rated: Set[str],
+    stored: Set[str],
+) -> int:
+    """The position of a movies table's id column. Raises InputError if that is in doubt.
+
+    `columns` has the values of each that it may be, and `named` those that their name or place
+    suggests. They are compared with the ids of the `rated` movies, and then of the `stored` ones.
+    """
+    matches = {at: (len(ids & rated), len(ids & stored)) for at, ids in columns.items()}
+    with_id_name = {at for at in columns if re.fullmatch(ANY_ID, plain(table.header[at]))}
+    rivals = {*named, *with_id_name} | {at for at in columns if 0 < len(rated) == matches[at][0]}
+    most = max((matches[at] for at in rivals), default=(0, 0))
+    leaders = sorted(at for at in rivals if matches[at] == most)
+    best = [at for at in leaders if at in named] or leaders
+    if best and all(columns[at] == columns[best[0]] for at in best[1:]):
+        at = best[0]
+        is_plain = most[0] >= 0.9 * len(rated) and (not named or most[1] >= 0.9 * len(stored))
+        may_overrule = at in with_id_name or not named or not any(table.header)
+        outnumbers = all(2 * matches[own][0] <= most[0] for own in named)
+        if at in named or (is_plain and may_overrule and outnumbers):
+            return at
+    counts = ", ".join(f"{matches[at][0]:,} in {table.name_of(at)}" for at in sorted(rivals))
+    found = (
+        f"Of the {len(rated):,} rated movies we found {counts}" if rivals else "No column has them"
+    )
+    raise InputError(
+        f"{table.label}: we cannot tell which column has the movies' ids. {found}. Choose with "
+        f"--movies-id-column, among: {listing(table)}."
+    )
+
+
+def check_join(
+    table: Table, at: int, ids: Set[str], rated: Set[str], ratings_file: FileSummary
+) -> None:
+    """Raise InputError if a movies table's ids, at this position, seem to be of another kind.
+
+    They do if they match few of the `rated` ones, and either the ratings have another column of
+    their name, or they have no telling name and match only as unrelated numbers would.
+    """
+    name, matches = table.name_of(at), len(ids & rated)
+    if 2 * matches >= min(len(ids), len(rated)):
+        return
+    found = f"{table.label}: only {matches:,} of the {len(rated):,} rated movies are in {name!r}."
+    keep = f"If they are the same ids, add --movies-id-column {at + 1}."
+    twins = [own for own in ratings_file.ignored_columns if plain(own) == plain(name) != "id"]
+    if twins:
+        raise InputError(f"{found} To join on that column, add --movie-column {twins[0]!r}. {keep}")
+    is_generic = plain(name) == "id" != plain(ratings_file.columns["movie"])
+    if is_generic and matches and len(ids) >= len(rated) >= 10:
+        raise InputError(
+            f"{found} Those may match by chance, and get the wrong titles: if the ids are of two "
+            f"kinds, translate them or leave this file out. {keep}"
+        )

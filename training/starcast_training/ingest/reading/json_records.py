@@ -1,0 +1,95 @@
+"""JSON: an object on each line, or one array of objects."""
+
+import ast
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any
+
+from pydantic_core import from_json
+
+from starcast_core.errors import InputError
+from starcast_training.ingest.reading.cells import text_of
+from starcast_training.ingest.reading.table import BLOCK_ROWS, Block, Table
+from starcast_training.ingest.reading.text import TextFile
+
+MAX_DOCUMENT = 512 * 2**20
+"""Bytes of an array, which is read whole. JSON Lines are read a few at a time."""
+
+_JSON = re.compile(r"""\s*(\[\s*[\[\]{]|\{\s*["'])""")
+_DOCUMENT = re.compile(
+    r"""\s*(\[|\{\s*\n|\{\s*"(data|items|movies|ratings|records|results|reviews|rows)"\s*:\s*\[)"""
+)
+"""How an array begins, or an object that wraps one."""
+
+Records = Callable[[], Iterator[tuple[int, Any]]]
+
+
+def is_json(text: TextFile) -> bool:
+    return bool(_JSON.match(text.beginning))
+
+
+def parse(text: str) -> Any:
+    """The value that JSON spells, or Python as it prints lists and dicts. Raises ValueError."""
+    try:
+        return from_json(text)
+    except ValueError:
+        if "'" in text:
+            with suppress(SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
+                return ast.literal_eval(text)
+        raise
+
+
+def read_json(text: TextFile) -> Table:
+    """A table with a column for each key that any object has."""
+    faults: dict[int, str] = {}
+
+    def lines() -> Iterator[tuple[int, Any]]:
+        for number, line in enumerate(chain.from_iterable(map(io.StringIO, text.chunks())), 1):
+            try:
+                if not line.isspace():
+                    yield number, parse(line)
+            except ValueError as error:
+                cause = str(error).partition(" at line")[0]
+                faults[number] = f"JSON Lines has one object on each line ({cause}): {line[:200]!r}"
+                yield number, {}
+
+    is_document = _DOCUMENT.match(text.beginning)
+    records = _document(text) if is_document else lines
+    keys: dict[Any, Any] = {}
+    for _, record in records():
+        keys.update(record if isinstance(record, dict) else {})
+    if not keys:
+        raise InputError(f"{text.label} has no rows: its JSON should have an object for each.")
+
+    def blocks(wanted: Sequence[int]) -> Iterator[Block]:
+        names, pending = [list(keys)[at] for at in wanted], records()
+        while batch := list(islice(pending, BLOCK_ROWS // 10)):
+            numbers, objects = zip(*batch, strict=True)
+            faults.update({n: "it is no JSON object" for n, own in batch if type(own) is not dict})
+            objects = tuple(own if type(own) is dict else {} for own in objects)
+            yield Block.of_rows(numbers, [[text_of(own.get(k)) for k in names] for own in objects])
+
+    form, unit = ("a JSON array", "row") if is_document else ("JSON Lines", "line")
+    header = list(map(str, keys))
+    return Table(text.label, f"{text.encoding} text, {form}", header, blocks, unit, faults=faults)
+
+
+def _document(text: TextFile) -> Records:
+    """The records of a file that is one array, or an object with one array in it."""
+    if text.path.stat().st_size > MAX_DOCUMENT:
+        raise InputError(
+            f"{text.label} is a JSON array over the limit of {MAX_DOCUMENT >> 20} MB. Convert it "
+            "to JSON Lines: jq -c '.[]' FILE > rows.jsonl"
+        )
+    try:
+        with text.open() as file:
+            document = from_json(file.read())
+    except ValueError as error:
+        raise InputError(f"{text.label} is damaged or cut-off JSON: {error}.") from None
+    if isinstance(document, dict):
+        arrays = [value for value in document.values() if isinstance(value, list)]
+        document = arrays[0] if len(arrays) == 1 else []
+    return lambda: enumerate(document, 1)

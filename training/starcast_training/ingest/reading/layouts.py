@@ -1,0 +1,58 @@
+"""Layouts that we know and do not read. Each is refused with a command that converts it."""
+
+import re
+import shlex
+import sys
+from typing import NoReturn
+
+from starcast_core.errors import InputError
+from starcast_training.ingest.reading.table import Table
+
+_NETFLIX = (
+    """awk -F: 'BEGIN {print "movie,user,rating,date"} """
+    """NF == 2 {movie = $1; next} {print movie "," $0}' FILE > long.csv"""
+)
+_MATRIX_MARKET = (
+    "import pandas, scipy; m = scipy.sparse.coo_array(scipy.io.mmread('FILE')); "
+    "pandas.DataFrame(dict(user=m.row + 1, movie=m.col + 1, rating=m.data)).to_csv('long.csv')"
+)
+_WIDE = (
+    "import pandas; pandas.{read}, {labels}, dtype=str).stack().dropna()"
+    ".rename_axis(['user', 'movie']).rename('rating').to_csv('long.csv')"
+)
+
+
+def refuse_by_text(label: str, sample: str) -> None:
+    """Raise InputError if these first lines of a file are in a layout that we do not read."""
+    if re.match(r"\d+:\n\d+,\d", sample):
+        _refuse(f"{label} has the Netflix Prize's layout, a block for each movie.", _NETFLIX)
+    if sample.lower().startswith("%%matrixmarket"):
+        _refuse(f"{label} is in the Matrix Market layout.", _python(_MATRIX_MARKET))
+
+
+def refuse_wide_sheet(table: Table, has_header: bool) -> NoReturn:
+    """Raise the InputError for a table that seems to have a column for each movie."""
+    is_sheet = table.form.startswith("xlsx")
+    code = _WIDE.format(
+        read="read_excel('FILE'" if is_sheet else "read_csv('FILE', sep=None, engine='python'",
+        labels="index_col=0" if has_header else "header=None",
+    )
+    _refuse(
+        f"{table.label} looks like a wide sheet, with a row for each user and a column for each "
+        "movie. If it is not, choose with --user-column, --movie-column and --rating-column.",
+        _python(code),
+        "\nAdd --unrated VALUE if a value such as 99 means 'not rated'."
+        + " Each column becomes a movie, so first delete any that is not." * (not has_header),
+    )
+
+
+def _python(code: str) -> str:
+    """The command that runs this code in our own Python, which has pandas and SciPy."""
+    return f'{shlex.quote(sys.executable)} -c "{code}"'
+
+
+def _refuse(cause: str, command: str, afterword: str = "") -> NoReturn:
+    raise InputError(
+        f"{cause}\nWe need a row for each rating. Convert it, with its name for FILE, and import "
+        f"long.csv:\n  {command}{afterword}"
+    )

@@ -1,0 +1,100 @@
+"""Reading the user, the movie and the time of each row: all that pairs to predict have."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from starcast_core.arrays import Ints
+from starcast_core.data.times import NO_TIME
+from starcast_core.errors import InputError
+from starcast_core.options import ImportOptions, ReadOptions
+from starcast_training.ingest.reading import evidence, roles
+from starcast_training.ingest.reading.columns import ColumnFinder, Positions
+from starcast_training.ingest.reading.dates import timestamps_of
+from starcast_training.ingest.reading.ids import EncodedColumn, ids_of
+from starcast_training.ingest.reading.roles import MOVIE, RATING, TIME, USER, Export, Role
+from starcast_training.ingest.reading.source import Source, open_table
+from starcast_training.ingest.reading.table import Table
+
+
+@dataclass
+class Pairs:
+    """The user id, movie id and timestamp of each row. A missing timestamp is NO_TIME."""
+
+    users: EncodedColumn
+    movies: EncodedColumn
+    times: Ints
+
+
+def read_pairs(source: Source, options: ReadOptions) -> Pairs:
+    """The pairs to predict, in the source's order and with its repeats. A bad row is refused."""
+    rows = PairRows(source, (USER, MOVIE, TIME), options)
+    rows.bad_rows.refuse_or_write(None, {}, "")
+    return rows.pairs
+
+
+class PairRows:
+    """Reads a source to its end: the `cells` of each role that is `wanted`, and their `pairs`.
+
+    If the source is a site's `export`, the `options` gain that site's, and the cells include
+    those that describe the movies.
+    """
+
+    def __init__(self, source: Source, wanted: tuple[Role, ...], options: ReadOptions) -> None:
+        wanted = tuple(role for role in wanted if not (role is USER and options.user_id))
+        with open_table(source, options, ColumnFinder(wanted, options)) as table:
+            self.table, self.export = table, _export_of(table, options)
+            self.options = self.export.added_to(options) if self.export else options
+            self.positions = ColumnFinder(wanted, self.options).of_ratings(table)
+            self.positions |= _described_by(table) if self.export else {}
+            repetitive = [self.positions.get(role.name) for role in (USER, MOVIE, RATING)]
+            columns, self.bad_rows = table.read(list(self.positions.values()), repetitive)
+        self.cells = {role: columns[at] for role, at in self.positions.items()}
+        self.is_by_order = not any(
+            (*table.header, options.user_column, options.movie_column, options.user_id)
+        )
+        """True if only their order tells the column of users from that of movies."""
+        self.pairs = Pairs(*self._ids(), self._times())
+
+    def column(self, role: Role) -> pa.ChunkedArray:
+        """The role's cells. If it has no column, they are empty, or are the user who was named."""
+        text = (self.options.user_id or "").strip() if role is USER else ""
+        if role.name in self.cells:
+            return self.cells[role.name]
+        codes = np.zeros(len(self.bad_rows.good), np.int32)
+        return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, [text])])
+
+    def _ids(self) -> tuple[EncodedColumn, EncodedColumn]:
+        table, is_named = self.table, USER.name not in self.cells
+        users = ids_of(self.column(USER), USER.name, table.verbatim or is_named, self.bad_rows)
+        movies = ids_of(self.column(MOVIE), MOVIE.name, table.verbatim, self.bad_rows)
+        if self.is_by_order:
+            evidence.check_order_by_shape(table.label, users, movies)
+        name = roles.plain(table.header[self.positions[MOVIE.name]])
+        if name == "title" and not self.options.movie_column:
+            evidence.check_title(table.label, table.unread(self.positions), users, movies)
+        return users, movies
+
+    def _times(self) -> Ints:
+        if TIME.name in self.cells:
+            return timestamps_of(self.cells[TIME.name], self.options, self.bad_rows)
+        return np.full(len(self.bad_rows.good), NO_TIME)
+
+
+def _export_of(table: Table, options: ReadOptions) -> Export | None:
+    """The site that one person's table came from, if we know it. Refuses a table of many."""
+    if not options.user_id:
+        return None
+    if options.user_column or ColumnFinder([USER], options).names_any(table.header):
+        raise InputError(f"{table.label} has a column of users, so leave out --user-id.")
+    names = set(table.header)
+    known = (own for own in roles.EXPORTS if {own.movie_column, own.rating_column} <= names)
+    return next(known, None)
+
+
+def _described_by(export: Table) -> Positions:
+    """The columns in which an export has its movies' titles, genres and years."""
+    finder = ColumnFinder(roles.DESCRIPTIONS, ImportOptions())
+    found = {role.name: finder.matches(role, export.header) for role in finder.roles}
+    return {name: positions[0] for name, positions in found.items() if positions}
