@@ -23,6 +23,9 @@ from starcast_training.dataset.shards import (
 
 T = TypeVar("T")
 
+_FEWEST_LIKED = 0.05
+"""Lists need at least this share of the ratings to count as liked, to learn from."""
+
 
 class HeldOutRatings(NamedTuple):
     """Ratings that were kept from a fit. Each array has the shape (ratings,).
@@ -89,6 +92,17 @@ class Ratings:
     def deviation(self) -> float:
         """The standard deviation of all ratings."""
         return float(np.sqrt(self.sum_users(_squares, self.mean) / self.count))
+
+    @cached_property
+    def scale_in_use(self) -> Scale:
+        """The scale by which lists judge a rating: `scale`, unless few reach its top quarter.
+
+        Then its top is lowered until ratings above the mean count as liked.
+        """
+        low, liked = self.scale.low, self.sum_users(_count_from, self.scale.liked)
+        if liked >= _FEWEST_LIKED * self.count or self.mean <= low:
+            return self.scale
+        return Scale(low, min(low + (self.mean - low) * 4 / 3, self.scale.high))
 
     @cached_property
     def dated(self) -> int:
@@ -194,6 +208,10 @@ def _squares(shard: Shard, mean: float) -> float:
 
 def _movie_sums(shard: Shard) -> Array:
     return np.bincount(shard.columns, shard.values, shard.width)
+
+
+def _count_from(shard: Shard, lowest: float) -> int:
+    return int((shard.values >= lowest).sum())
 
 
 def _dated(shard: Shard) -> int:

@@ -82,7 +82,7 @@ class RankerFactory:
         return Ranker(
             same_visit=self._blend(same),
             new_visit=self._blend(new),
-            level_bounds=statistics.level_bounds(self._ratings.scale),
+            level_bounds=statistics.level_bounds(self._ratings.scale_in_use),
             trending=self._prior if trending is None else trending,
             inverse_popularity=self._inverse_popularity,
             content=self._content,

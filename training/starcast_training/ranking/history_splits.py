@@ -112,7 +112,7 @@ def _is_held(
 def _held_out_users(split: Split, is_chosen: Mask) -> list[HeldOutUser]:
     """The chosen users who have a liked movie among their held-out ones, in order of row."""
     kept, out = split.kept, split.held_out
-    liked_at = np.flatnonzero(is_chosen[out.user_groups] & (out.values >= kept.scale.liked))
+    liked_at = np.flatnonzero(is_chosen[out.user_groups] & (out.values >= kept.scale_in_use.liked))
     liked_at = liked_at[out.users[liked_at] != UNKNOWN]
     rows, firsts = np.unique(out.users[liked_at], return_index=True)
     wanted = np.zeros(kept.n_users, np.bool_)

@@ -24,7 +24,7 @@ def trending(ratings: Ratings) -> Floats:
     It is mostly the count of recent likes, times the square of the mean's place on the scale.
     """
     since = time_cutoff(ratings, _RECENT_SHARE) if ratings.is_mostly_dated else NO_TIME
-    likes, recent_likes = ratings.sum_users(_count_likes, ratings.scale.liked, since)
+    likes, recent_likes = ratings.sum_users(_count_likes, ratings.scale_in_use.liked, since)
     counts = ratings.movie_counts
     means = (ratings.movie_sums + _MEAN_SHRINKAGE * ratings.mean) / (counts + _MEAN_SHRINKAGE)
     quality = (means - ratings.scale.low) / ratings.scale.width

@@ -98,7 +98,9 @@ class Statistics:
         self.head_rows[self.head] = np.arange(len(self.head))
         self._share = min(1.0, budget / ratings.count)
         keys = ratings.user_hashes, ratings.movie_hashes
-        sequences = ratings.cluster.keep(_sequences_of, ratings.by_user, ratings.scale, *keys)
+        sequences = ratings.cluster.keep(
+            _sequences_of, ratings.by_user, ratings.scale_in_use, *keys
+        )
         self._sequences = Side(ratings.cluster, sequences, ratings.user_counts)
 
     def taste(self) -> NormalEquations:

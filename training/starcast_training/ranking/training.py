@@ -45,9 +45,9 @@ _MIN_VALIDATION_USERS = 20
 
 _PROTOCOL = (
     "Each user's top 10 is drawn from the whole catalogue, less what they had rated. A hit is a "
-    "held-out movie that they rated in the top quarter of the scale. Settings were chosen on a "
-    "second hold-out of the same kind, taken from what remained. The served fit then took in all "
-    "ratings."
+    "held-out movie that they rated in the top quarter of the scale or, where hardly any rating is "
+    "that high, above the mean. Settings were chosen on a second hold-out of the same kind, taken "
+    "from what remained. The served fit then took in all ratings."
 )
 
 

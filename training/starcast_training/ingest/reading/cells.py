@@ -1,5 +1,6 @@
 """Typed values as the text that a CSV file would have for them."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -25,9 +26,7 @@ _to_json = msgspec.json.Encoder(enc_hook=lambda value: getattr(value, "tolist", 
 
 def text_of(value: Any) -> str:
     """A value as text. A missing one is empty, and bytes that are not text are in hexadecimal."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, int):
+    if isinstance(value, (str, int)):
         return str(value)
     if isinstance(value, float):
         if value.is_integer():
@@ -45,6 +44,14 @@ def text_of(value: Any) -> str:
     return "" if value is None else str(value)
 
 
+def texts_of_values(values: Sequence[Any]) -> pa.Array:
+    """`text_of` for each of these values."""
+    if set(map(type, values)) in ({int}, {str}):
+        with suppress(OverflowError):
+            return pa.array(values).cast(pa.string())
+    return pa.array(map(text_of, values), pa.string())
+
+
 def texts_of(column: pa.Array) -> pa.Array:
     """`text_of` for a whole Arrow column."""
     kind = column.type
@@ -53,9 +60,8 @@ def texts_of(column: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(kind):
         return column.cast(pa.timestamp(kind.unit)).cast(pa.string())  # That drops the zone: UTC.
     if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
-        return pa.array(map(text_of, column.to_pylist()), pa.string())
+        return texts_of_values(column.to_pylist())
     if pa.types.is_float64(kind) or pa.types.is_decimal(kind) or "binary" in str(kind):
         coded = column.dictionary_encode()
-        texts = pa.array(map(text_of, coded.dictionary.to_pylist()), pa.string())
-        return texts.take(coded.indices)
+        return texts_of_values(coded.dictionary.to_pylist()).take(coded.indices)
     return column.cast(pa.string())

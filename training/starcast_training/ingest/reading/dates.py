@@ -103,9 +103,15 @@ def _from_dates(texts: pa.ChunkedArray, order: str | None, label: str) -> Floats
     days = pc.replace_substring_regex(texts, _CLOCK, " ; ", max_replacements=1)
     parts = pc.extract_regex(texts, _CLOCK).flatten()
     clocks = pc.binary_join_element_wise(*parts, "").fill_null("00:00")
-    return _by_distinct(days, lambda distinct: _days(distinct, order, label)) + _by_distinct(
-        clocks, lambda distinct: _parse("1970-01-01 " + distinct, "mixed")
-    )
+    midnights = _by_distinct(days, lambda distinct: _days(distinct, order, label))
+    return midnights + _by_distinct(clocks, _clocks)
+
+
+def _clocks(clocks: Any) -> Any:
+    """The seconds from midnight, UTC, to each time of day."""
+    moments = "1970-01-01 " + clocks
+    seconds = _parse(moments, "%Y-%m-%d %I:%M:%S %p")  # "mixed" is slow on this one.
+    return seconds.fillna(_parse(moments[seconds.isna()], "mixed"))
 
 
 def _days(days: Any, order: str | None, label: str) -> Any:

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -25,7 +24,8 @@ _COLONS = "\x1f"
 _YEAR_THEN_TITLE = re.compile(r"(\d+,(\d{4}|NULL|),(?=.*[^\d\s.,])([^,\n]|, |,000)+\n)+")
 """Lines of id, year and a title whose commas are not quoted, as the Netflix Prize has them."""
 
-_SPACED_NUMBERS = r"^ *([-\d.]+[ \t]+){1,3}[-\d.]+ *$"
+_SPACED_NUMBERS = r"^([-\d.]+[ \t]+){0,2}[-\d.]+ +[-\d.]+([ \t]+[-\d.]+){0,2} *$"
+"""A line of a few numbers, two of which have only spaces between them."""
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
 
@@ -70,79 +70,82 @@ class _Splitter:
         """The rows, a chunk at a time."""
         ends = re.escape(self._delimiter) + r"\n"
         needless_quotes = rf'^(("[^"{ends}]+"|[^"{ends}]*)([{ends}]|$))*$'
-        while chunk := self._next_chunk():
+        for chunk in self._chunks:
+            self._chunk = chunk
             if '"' not in chunk or len(self._delimiter) > 1 or self._max_splits:
                 rows = self._plain(chunk)
             elif pc.match_substring_regex(chunk, needless_quotes).as_py():
                 rows = self._plain(chunk.replace('"', ""))
             else:
-                rows = Rows.of(*map(list, zip(*self._quoted(chunk), strict=True)))
+                rows = self._quoted(chunk)
             yield rows._replace(is_unfinished=not self._chunk.endswith("\n"))
-
-    def _next_chunk(self) -> str:
-        self._chunk = next(self._chunks, "")
-        return self._chunk
 
     def _plain(self, chunk: str) -> Rows:
         lines = pc.split_pattern(pa.array([chunk.removesuffix("\n")]), "\n").values
-        rows = pc.split_pattern(lines, self._delimiter, max_splits=self._max_splits)
         if self._delimiter == " ":
             rows = _at_whitespace(lines)
-        elif self._delimiter == "\t" and self._fewest > 1 and " " in chunk:  # They may be mixed.
+        else:
+            rows = pc.split_pattern(lines, self._delimiter, max_splits=self._max_splits)
+        if self._delimiter == "\t" and self._fewest > 1 and " " in chunk:  # They may be mixed.
             is_short = pc.less(pc.list_value_length(rows), self._fewest)
             is_spaced = pc.or_(is_short, pc.match_substring_regex(lines, _SPACED_NUMBERS))
-            rows = pc.if_else(is_spaced, _at_whitespace(lines), rows)
+            if pc.any(is_spaced).as_py():
+                rows = pc.if_else(is_spaced, _at_whitespace(lines), rows)
         self._line += len(lines)
         return Rows.of(np.arange(self._line - len(lines), self._line), rows)
 
-    def _quoted(self, chunk: str) -> Iterator[tuple[int, list[str]]]:
-        """Each row's line number and cells. A row may run on into the next chunk.
+    def _quoted(self, chunk: str) -> Rows:
+        """The chunk's rows, and the next one's if a row runs on into it.
 
         When a quote proves to be broken, the lines that it took in are split one by one.
         """
-        pending, taken = deque(io.StringIO(chunk)), list[str]()
-
-        def lines() -> Iterator[str]:
-            while True:
-                if taken and not pending:
-                    pending.extend(io.StringIO(self._next_chunk()))
-                if not pending:
-                    return
-                taken.append(pending.popleft().rstrip(" \n") + "\n")
-                yield taken[-1]
-
-        while pending:
+        lines, numbers, rows, at = _lines(chunk), list[int](), [], 0
+        while (start := at) < len(lines):
+            rest = map(lines.__getitem__, range(start, len(lines)))
+            reader = csv.reader(rest, strict=True, **self._dialect)
             with suppress(csv.Error):
-                for row in csv.reader(lines(), strict=True, **self._dialect):
-                    if len(taken) > 1 and self._are_alike(*taken[:2]):
+                for row in reader:
+                    end = start + reader.line_num
+                    if end > at + 1 and self._are_alike(lines[at], lines[at + 1]):
                         break
-                    yield self._line, row
-                    self._line += len(taken)
-                    taken.clear()
-            if len(taken) > 1:
-                pending.appendleft(taken.pop())  # It may begin a sound row of several lines.
-            for line in taken:
-                yield self._line, self._alone(line)
-                self._line += 1
-            taken.clear()
+                    numbers.append(at)
+                    rows.append(row)
+                    at = end
+            end = start + reader.line_num
+            may_run_on = at < end == len(lines) and sum(map(len, lines[at:])) < MAX_LINE
+            if may_run_on and (more := next(self._chunks, "")):
+                lines, self._chunk = lines + _lines(more), more
+                continue
+            for _ in range(end - at - (end > at + 1)):  # The last of several may begin a sound row.
+                numbers.append(at)
+                rows.append(self._alone(lines[at], self._line + at))
+                at += 1
+        self._line += len(lines)
+        return Rows.of(np.array(numbers) + self._line - len(lines), rows)
 
-    def _are_alike(self, *lines: str) -> bool:
-        """Whether the lines have numbers in the same columns, as two rows would."""
-        one, other = ([is_number(c) for c in line[:-1].split(self._delimiter)] for line in lines)
-        return one == other and any(one)
+    def _are_alike(self, one: str, other: str) -> bool:
+        """Whether two lines have numbers in the same columns, as two rows would."""
+        if one.count(self._delimiter) != other.count(self._delimiter):
+            return False
+        numbers = [[*map(is_number, line[:-1].split(self._delimiter))] for line in (one, other)]
+        return numbers[0] == numbers[1] and any(numbers[0])
 
-    def _alone(self, line: str) -> list[str]:
+    def _alone(self, line: str, number: int) -> list[str]:
         """The cells of one line, whose quotes may be escaped by backslashes or, in TSV, be text."""
         for escape in None, "\\":
             with suppress(csv.Error):
                 return next(csv.reader([line], strict=True, escapechar=escape, **self._dialect))
         cells = line.split(self._delimiter)
         if self._delimiter != "\t" or any(cell.count('"') % 2 for cell in cells):
-            self.faults[self._line] = (
+            self.faults[number] = (
                 f"a quote is not closed where its field ends, in {line[:-1][:200]!r}. Inside a "
                 'quoted field, write a quote as ""'
             )
         return cells
+
+
+def _lines(chunk: str) -> list[str]:
+    return [line.rstrip(" \n") + "\n" for line in io.StringIO(chunk)]
 
 
 def _at_whitespace(lines: pa.Array) -> pa.Array:

@@ -3,7 +3,7 @@
 import ast
 import io
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from starcast_core.errors import InputError
-from starcast_training.ingest.reading.cells import text_of
+from starcast_training.ingest.reading.cells import texts_of_values
 from starcast_training.ingest.reading.table import BLOCK_ROWS, Block, Table
 from starcast_training.ingest.reading.text import TextFile
 
@@ -24,8 +24,6 @@ _DOCUMENT = re.compile(
 )
 """How an array begins, or an object that wraps one."""
 
-Records = Callable[[], Iterator[tuple[int, Any]]]
-
 
 def is_json(text: TextFile) -> bool:
     return bool(_JSON.match(text.beginning))
@@ -34,7 +32,7 @@ def is_json(text: TextFile) -> bool:
 def parse(text: str) -> Any:
     """The value that JSON spells, or Python as it prints lists and dicts. Raises ValueError."""
     try:
-        return from_json(text)
+        return from_json(text, cache_strings="keys")
     except ValueError:
         if "'" in text:
             with suppress(SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
@@ -57,10 +55,17 @@ def read_json(text: TextFile) -> Table:
                 yield number, {}
 
     is_document = _DOCUMENT.match(text.beginning)
-    records = _document(text) if is_document else lines
+    array = _array(text) if is_document else []
+
+    def records() -> Iterator[tuple[int, dict[Any, Any]]]:
+        for number, record in enumerate(array, 1) if is_document else lines():
+            if type(record) is not dict:
+                faults[number], record = f"{str(record)[:40]!r} is not a JSON object", {}
+            yield number, record
+
     keys: dict[Any, Any] = {}
     for _, record in records():
-        keys.update(record if isinstance(record, dict) else {})
+        keys |= record
     if not keys:
         raise InputError(f"{text.label} has no rows: its JSON should have an object for each.")
 
@@ -68,16 +73,14 @@ def read_json(text: TextFile) -> Table:
         names, pending = [list(keys)[at] for at in wanted], records()
         while batch := list(islice(pending, BLOCK_ROWS // 10)):
             numbers, objects = zip(*batch, strict=True)
-            faults.update({n: "it is no JSON object" for n, own in batch if type(own) is not dict})
-            objects = tuple(own if type(own) is dict else {} for own in objects)
-            yield Block.of_rows(numbers, [[text_of(own.get(k)) for k in names] for own in objects])
+            yield Block(numbers, [texts_of_values([own.get(k) for own in objects]) for k in names])
 
     form, unit = ("a JSON array", "row") if is_document else ("JSON Lines", "line")
     header = list(map(str, keys))
     return Table(text.label, f"{text.encoding} text, {form}", header, blocks, unit, faults=faults)
 
 
-def _document(text: TextFile) -> Records:
+def _array(text: TextFile) -> list[Any]:
     """The records of a file that is one array, or an object with one array in it."""
     if text.path.stat().st_size > MAX_DOCUMENT:
         raise InputError(
@@ -86,10 +89,10 @@ def _document(text: TextFile) -> Records:
         )
     try:
         with text.open() as file:
-            document = from_json(file.read())
+            document = from_json(file.read(), cache_strings="keys")
     except ValueError as error:
         raise InputError(f"{text.label} is damaged or cut-off JSON: {error}.") from None
     if isinstance(document, dict):
         arrays = [value for value in document.values() if isinstance(value, list)]
         document = arrays[0] if len(arrays) == 1 else []
-    return lambda: enumerate(document, 1)
+    return list(document)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -29,10 +29,6 @@ class Block(NamedTuple):
 
     numbers: Sequence[int] | Ints
     columns: Sequence[pa.Array]
-
-    @classmethod
-    def of_rows(cls, numbers: Sequence[int], rows: Sequence[Sequence[str]]) -> Self:
-        return cls(numbers, [pa.array(column, pa.string()) for column in zip(*rows, strict=True)])
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from starcast_core.errors import InputError
 from starcast_core.store import Store
 from starcast_training.ingest.reading import files, grid
-from starcast_training.ingest.reading.cells import text_of, texts_of
+from starcast_training.ingest.reading.cells import text_of, texts_of, texts_of_values
 from starcast_training.ingest.reading.columns import ColumnFinder
 from starcast_training.ingest.reading.table import BLOCK_ROWS, Block, Table
 
@@ -91,13 +91,13 @@ def _arrow(column: Any) -> pa.Array:
         return pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # It holds values of several types.
         cells = column.astype(object).where(column.notna()) if hasattr(column, "notna") else column
-        return pa.array(map(text_of, cells), pa.string())
+        return texts_of_values(list(cells))
 
 
-def _in_batches(rows: Iterable[Iterable[Any]]) -> Iterator[tuple[range, list[list[str]]]]:
-    """Some rows at a time, as text, with their numbers from 1."""
+def _in_batches(rows: Iterable[Sequence[Any]]) -> Iterator[tuple[range, list[Sequence[Any]]]]:
+    """Some rows at a time, with their numbers from 1."""
     pending, first = iter(rows), 1
-    while batch := [list(map(text_of, row)) for row in islice(pending, BLOCK_ROWS // 10)]:
+    while batch := list(islice(pending, BLOCK_ROWS // 10)):
         yield range(first, first + len(batch)), batch
         first += len(batch)
 
@@ -129,7 +129,8 @@ def read_workbook(
                     f"{label} has these sheets: {names}. Choose one with {finder.flag('sheet')}."
                 )
             page = filled[sheet or next(iter(filled))]
-            cells = starmap(grid.Rows.of, _in_batches(rows(page)))
+            texts = ([*map(text_of, row)] for row in rows(page))
+            cells = starmap(grid.Rows.of, _in_batches(texts))
             yield grid.table_of(label, f"xlsx, sheet {page.title}", "row", cells, finder, {})
 
 
@@ -158,6 +159,7 @@ def read_query(url: str, query: str) -> Iterator[Table]:
                 raise InputError("The query must be a SELECT.") from None
 
             def blocks(wanted: Sequence[int]) -> Iterator[Block]:
-                return starmap(Block.of_rows, _in_batches(result.columns(*wanted)))
+                for numbers, rows in _in_batches(result.columns(*wanted)):
+                    yield Block(numbers, [*map(texts_of_values, zip(*rows, strict=True))])
 
             yield Table("The query", "SQL", header, blocks)
