@@ -24,23 +24,11 @@ from starcast_training.ingest.reading.movies import read_movies
 from starcast_training.ingest.reading.pairs import read_pairs
 from starcast_training.ingest.reading.ratings import read_ratings
 from starcast_training.ingest.writing import write_table
+from tests.data.reading import read
 from tests.world import rows_of, table_of
 
 CLEAN = [("007", "12e3", 4.5, 1_700_000_000), ("NA", "034545104X", 1.0, 1_600_041_600)]
 HEADER = ["user_id", "movie_id", "rating", "timestamp"]
-
-
-def read(source, scale=None, **options):
-    return rows_of(read_ratings(source, ReadOptions(**options), scale).table())
-
-
-@pytest.fixture
-def file(tmp_path):
-    def write(content, name="ratings.csv"):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return write
 
 
 @pytest.mark.parametrize(

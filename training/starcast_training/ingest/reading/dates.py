@@ -56,8 +56,8 @@ def timestamps_of(cells: pa.ChunkedArray, options: ReadOptions, bad_rows: BadRow
     refuse((~valid & ~np.isnan(seconds)).nonzero()[0], "is outside the years 1900 to 2200")
     if len(seconds) > 2 and 0 < 5 * seconds[-1] < np.fmin.reduce(seconds[:-1]) > 2e8:
         refuse(np.array([len(seconds) - 1]), "is cut off")
-    times: Ints = np.floor(np.where(valid, seconds, NO_TIME)).astype(np.int64)
-    return times
+    times: Ints = np.full(len(seconds), NO_TIME)
+    return np.floor(seconds, out=times, where=valid, casting="unsafe")
 
 
 def _seconds_of(texts: pa.ChunkedArray, options: ReadOptions, label: str) -> Floats:
@@ -68,6 +68,7 @@ def _seconds_of(texts: pa.ChunkedArray, options: ReadOptions, label: str) -> Flo
         with suppress(pa.ArrowInvalid):
             texts[:20].cast(kind)  # A cast that fails is slow, so try a few rows first.
             values = texts.cast(kind).to_numpy()
+            pa.default_memory_pool().release_unused()
             if values.dtype == float:
                 return _from_numbers(values, options.time_unit, label)
             return np.asarray((values - np.datetime64(0, "s")) / np.timedelta64(1, "s"))

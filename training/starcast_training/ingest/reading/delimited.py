@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,8 @@ def read_delimited(text: TextFile, delimiter: str | None, finder: ColumnFinder) 
     splitter = _Splitter(text, delimiter, finder.required_count, 2 if has_bare_title else None)
     word = {"\t": "tabs", " ": "spaces"}.get(delimiter, repr(delimiter))
     form = f"{text.encoding} text, split at {word}"
-    return grid.table_of(text.label, form, "line", splitter.rows(), finder, splitter.faults)
+    table = grid.table_of(text.label, form, "line", splitter.rows(), finder, splitter.faults)
+    return replace(table, delimiter=delimiter)
 
 
 def _sniff(sample: str) -> str:

@@ -32,7 +32,7 @@ _NAME_KEYS = "name", "label", "title", "description", "genre"
 
 def are_years(cells: Sequence[str]) -> bool:
     """Whether most of the cells that have a value hold a year or a date."""
-    filled = [cell for cell in cells if cell.lower() not in _ABSENT]
+    filled = [cell for cell in cells if not _is_no_year(cell)]
     return 2 * sum(bool(_LIKELY_YEAR.fullmatch(cell)) for cell in filled) > len(filled)
 
 
@@ -84,8 +84,12 @@ def _title(text: str) -> str | None:
     return text or None
 
 
+def _is_no_year(text: str) -> bool:
+    return text.lower() in _ABSENT or bool(_NO_YEAR.fullmatch(text))
+
+
 def _year(text: str, title: str) -> int | None:
-    if text.lower() in _ABSENT or _NO_YEAR.fullmatch(text):
+    if _is_no_year(text):
         years = [int(year) for year in _YEAR_IN_TITLE.findall(title)]
         return years[-1] if years and 0 < years[-1] <= limits.MAX_YEAR else None
     if (found := _YEAR.search(text)) and 0 < int(found[0]) <= limits.MAX_YEAR:
@@ -123,10 +127,12 @@ def _listed(text: str, is_spaced: bool) -> list[str]:
 
 def _names(value: Any) -> Iterator[str]:
     """The names in nested lists. An object gives its `name`, or else its values that are text."""
-    if isinstance(value, dict):
+    if isinstance(value, dict) and value:
         named = [value[key] for key in value if str(key).lower() in _NAME_KEYS][:1]
         value = named or [own for key, own in value.items() if key != "id" and type(own) is str]
-    if isinstance(value, list | tuple | set):
+        if not value:
+            raise ValueError("an object has no name")
+    if isinstance(value, list | tuple | set | dict):
         for item in value:
             yield from _names(item)
     elif value is not None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence, Set
 
+import numpy as np
 import pyarrow as pa
 
 from starcast_core.errors import InputError
@@ -84,28 +85,28 @@ def choose_id(
     """The position of a movies table's id column. Raises InputError if that is in doubt.
 
     `columns` has the values of each that it may be, and `named` those that their name or place
-    suggests. They are compared with the ids of the `rated` movies, and then of the `stored` ones.
+    suggests. The column must hold the most of the `rated` movies' ids, and of the `stored` ones.
+    One that is not named must also hold nearly all, where no named one holds over half.
     """
-    matches = {at: (len(ids & rated), len(ids & stored)) for at, ids in columns.items()}
-    with_id_name = {at for at in columns if re.fullmatch(ANY_ID, plain(table.header[at]))}
-    rivals = {*named, *with_id_name} | {at for at in columns if 0 < len(rated) == matches[at][0]}
-    most = max((matches[at] for at in rivals), default=(0, 0))
-    leaders = sorted(at for at in rivals if matches[at] == most)
+    shares = {
+        at: np.array([len(ids & known) / len(known) for known in (rated, stored) if known] or [0])
+        for at, ids in columns.items()
+    }
+    has_id_name = {at for at in columns if re.fullmatch(ANY_ID, plain(table.header[at]))}
+    rivals = sorted({*named, *has_id_name, *(at for at in columns if shares[at][0] == 1)})
+    leaders = [at for at in rivals if all((shares[at] >= shares[own]).all() for own in rivals)]
     best = [at for at in leaders if at in named] or leaders
-    if best and all(columns[at] == columns[best[0]] for at in best[1:]):
-        at = best[0]
-        is_plain = most[0] >= 0.9 * len(rated) and (not named or most[1] >= 0.9 * len(stored))
-        may_overrule = at in with_id_name or not named or not any(table.header)
-        outnumbers = all(2 * matches[own][0] <= most[0] for own in named)
-        if at in named or (is_plain and may_overrule and outnumbers):
+    if len(best) == 1 and (at := best[0]) in named:
+        return at
+    if len(best) == 1 and shares[at].min() >= 0.9:
+        may_overrule = at in has_id_name or not named or not any(table.header)
+        if may_overrule and all(shares[own].min() <= 0.5 for own in named):
             return at
-    counts = ", ".join(f"{matches[at][0]:,} in {table.name_of(at)}" for at in sorted(rivals))
-    found = (
-        f"Of the {len(rated):,} rated movies we found {counts}" if rivals else "No column has them"
-    )
+    found = "".join(f"{shares[at][0]:.0%} are in {table.name_of(at)}, " for at in rivals[:5])
     raise InputError(
-        f"{table.label}: we cannot tell which column has the movies' ids. {found}. Choose with "
-        f"--movies-id-column, among: {listing(table)}."
+        f"{table.label}: we cannot tell which column has the movies' ids. Of the rated movies, "
+        f"{found or 'no column has all, '}so choose with --movies-id-column, among: "
+        f"{listing(table)}."
     )
 
 

@@ -46,11 +46,20 @@ class Rows(NamedTuple):
 
     def is_filled_from(self, column: int) -> Mask:
         """Whether each row has any text, from this column on."""
-        blank = pc.or_(pc.utf8_is_space(self.cells), pc.equal(pc.binary_length(self.cells), 0))
-        before = starts_of(~blank.to_numpy(zero_copy_only=False))
+        before = starts_of(~_is_blank(self.cells))
         ends = self.starts + self.widths
         filled: Mask = before[ends] > before[np.minimum(self.starts + column, ends)]
         return filled
+
+    def without_empty(self) -> "Rows":
+        """The rows that have any text."""
+        if not _is_blank(self.column(0).fill_null("")).any():
+            return self
+        return self.take(self.is_filled_from(0).nonzero()[0])
+
+
+def _is_blank(cells: pa.Array) -> Mask:
+    return np.asarray(pc.or_(pc.utf8_is_space(cells), pc.equal(pc.binary_length(cells), 0)))
 
 
 def table_of(
@@ -62,8 +71,7 @@ def table_of(
     faults: dict[int, str],
 ) -> Table:
     """The table under the header, without empty rows. Ragged rows join `faults`."""
-    filled = (rows.take(rows.is_filled_from(0).nonzero()[0]) for rows in all_rows)
-    pending = (rows for rows in filled if len(rows.numbers))
+    pending = (rows for rows in map(Rows.without_empty, all_rows) if len(rows.numbers))
     if (first := next(pending, None)) is None:
         raise InputError(f"{label} has no rows.")
     head = [first.row(at) for at in range(min(HEAD_ROWS, len(first.numbers)))]

@@ -31,7 +31,8 @@ class EncodedColumn(NamedTuple):
 
     @classmethod
     def of(cls, column: pa.ChunkedArray) -> Self:
-        whole = column.dictionary_encode().combine_chunks()
+        coded = column.dictionary_encode()
+        whole = coded.chunk(0) if coded.num_chunks == 1 else coded.combine_chunks()
         return cls(whole.dictionary, whole.indices.to_numpy())
 
     def text(self, row: int) -> str:

@@ -19,10 +19,9 @@ MAX_DOCUMENT = 512 * 2**20
 """Bytes of an array, which is read whole. JSON Lines are read a few at a time."""
 
 _JSON = re.compile(r"""\s*(\[\s*[\[\]{]|\{\s*["'])""")
-_DOCUMENT = re.compile(
-    r"""\s*(\[|\{\s*\n|\{\s*"(data|items|movies|ratings|records|results|reviews|rows)"\s*:\s*\[)"""
-)
-"""How an array begins, or an object that wraps one."""
+_WRAPPERS = "data|items|movies|ratings|records|results|reviews|rows"
+_DOCUMENT = re.compile(rf'\s*(\[|\{{\s*\n|\{{(?!.*\n\s*\{{)[^[{{]*"({_WRAPPERS})"\s*:\s*\[)')
+"""How an array begins, or an object around one: over many lines, or on the only line."""
 
 
 def is_json(text: TextFile) -> bool:

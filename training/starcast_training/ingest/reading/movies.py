@@ -142,27 +142,24 @@ def _by_values(table: Table, free: Mapping[int, list[str]], roles: Sequence[str]
     """
     if _has_genre_flags(table):
         return {TITLE.name: 1} if TITLE.name in roles else {}
-    years = [at for at, head in free.items() if are_years(head)]
-    texts = [at for at, head in free.items() if at not in years and any(map(_is_text, head))]
-    lists = [at for at in texts if 2 * sum("|" in cell for cell in free[at]) > len(free[at])]
-    if texts == lists and 1 in free and texts[:1] != [1] and texts:  # A title such as "1917".
-        texts, years = [1, *texts], [at for at in years if at != 1]
+    filled = {at: [cell for cell in head if cell] for at, head in free.items()}
+    years = [at for at in free if are_years(filled[at])]
+    texts = [at for at in free if at not in years and any(map(_is_text, filled[at]))]
+    lists = [at for at in texts if 2 * sum("|" in cell for cell in filled[at]) > len(filled[at])]
+    if texts == lists == [2] and 1 in free:  # The title is a number, such as 1917.
+        texts, years = [1, 2], [at for at in years if at != 1]
     wanted = [role for role in (TITLE.name, GENRES.name) if role in roles]
     found = dict(zip(wanted, sorted(texts, key=lists.__contains__), strict=False))
+    found |= {YEAR.name: years[0]} if years and YEAR.name in roles else {}
     genres = free.get(found.get(GENRES.name, -1), [])
-    is_uneven = not all(genres) and not any("|" in cell for cell in genres)
-    may_be_a_titles_end = "','" in table.form and is_uneven and found[GENRES.name] == max(free)
-    if (
-        (wanted and len(texts) > 2)
-        or (YEAR.name in roles and len(years) > 1)
-        or may_be_a_titles_end
-    ):
+    may_be_a_titles_end = table.delimiter == "," and "" in genres and "|" not in "".join(genres)
+    if may_be_a_titles_end or (wanted and len(texts) > 2) or (YEAR.name in found and years[1:]):
         raise InputError(
             f"{table.label} has no header, and we cannot tell its columns apart: {listing(table)}. "
-            f"If titles have commas, put them in quotes. Otherwise give a position, or 'none', "
-            f"to each of {_CHOOSE}."
+            f"If titles have commas, put them in quotes. Otherwise give a position, or 'none', to "
+            f"each of {_CHOOSE}."
         )
-    return found | ({YEAR.name: years[0]} if years and YEAR.name in roles else {})
+    return found
 
 
 def _is_text(cell: str) -> bool:

@@ -78,7 +78,7 @@ def read_ratings(
     read = _good_rows(
         PairRows(source, _ROLES, options), scale, store_scale, bad_rows_file, is_import
     )
-    pa.default_memory_pool().release_unused()  # Or NumPy's peak comes on top of Arrow's.
+    pa.default_memory_pool().release_unused()
     count = len(read.codes)
     read.keep(_winning_rows(read, now()))
     read.duplicates = count - len(read.codes)
@@ -95,7 +95,7 @@ def _good_rows(
     """The rows that have a rating on the scale and no fault, in the source's order."""
     ratings, bad_rows = EncodedColumn.of(rows.column(RATING)), rows.bad_rows
     levels, is_unrated = _levels_of(ratings, rows)
-    values, counts = _tally(levels, ratings.codes[bad_rows.good])
+    values, counts = _tally(levels, ratings.codes, bad_rows.good)
     scale = given or (_scale_of(rows, values, counts, store_scale) if len(values) else None)
     advice = ""
     if scale:
@@ -148,9 +148,11 @@ def _levels_of(ratings: EncodedColumn, rows: PairRows) -> tuple[Floats, Mask]:
     return np.where(is_unrated, np.nan, levels), is_unrated
 
 
-def _tally(levels: Floats, codes: Ints) -> tuple[Floats, Ints]:
-    """The distinct numbers that these rows have, in order, and how many rows have each."""
-    counts = np.bincount(codes, minlength=len(levels)) * ~np.isnan(levels)
+def _tally(levels: Floats, codes: Ints, good: Mask) -> tuple[Floats, Ints]:
+    """The distinct numbers that the good rows have, in order, and how many rows have each."""
+    counts = np.zeros(len(levels), np.int64)
+    np.add.at(counts, codes if good.all() else codes[good], 1)  # `bincount` would copy them all.
+    counts[np.isnan(levels)] = 0
     values, which = np.unique(levels[counts > 0], return_inverse=True)  # 4 and 4.0 are one.
     return values, np.bincount(which, counts[counts > 0]).astype(np.int64)
 

@@ -67,6 +67,7 @@ class Table:
     """The first rows of data, if the header had to be looked for among them."""
     faults: dict[int, str] = field(default_factory=dict)
     """Why a row could not be split into cells, by its number. `blocks` adds to it."""
+    delimiter: str | None = None
     verbatim: bool = False
     """True if its text was never a spreadsheet's or a float's, so that it needs no mending."""
 
@@ -96,8 +97,12 @@ class Table:
                 raise InputError(f"{self.label} has more rows than fit in memory. Split it.")
         if not count:
             raise InputError(f"{self.label} has no rows.")
-        bad_rows = BadRows(self.label, self.unit, np.concatenate(numbers), self.faults)
-        return {at: pa.chunked_array(own) for at, own in chunks.items()}, bad_rows
+        columns = dict.fromkeys(chunks)
+        for at in reversed(columns):  # One at a time, so that two copies of all never coexist.
+            pa.default_memory_pool().release_unused()
+            columns[at] = pa.table([pa.chunked_array(chunks.pop(at))], [""]).combine_chunks()[0]
+        pa.default_memory_pool().release_unused()  # Or NumPy's peak comes on top of Arrow's.
+        return columns, BadRows(self.label, self.unit, np.concatenate(numbers), self.faults)
 
     def summary(
         self,

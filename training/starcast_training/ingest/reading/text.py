@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -36,7 +37,8 @@ class TextFile:
         named = (sample and _detect(sample, "utf_8", "utf_16")) or encoding
         found = named or _detect(sample, "cp1252")
         self.encoding = codecs.lookup(found or "utf_8").name
-        with self.open() as file:
+        self.beginning = "\0"
+        with self.open() as file, suppress(UnicodeError):  # UTF-16 and 32 need their mark.
             self.beginning = file.read(MAX_LINE // 32)
         if "\0" in self.beginning[:1000]:
             raise InputError(
