@@ -160,11 +160,13 @@ def test_an_export_imports_back(starcast, tmp_path, ending):
     starcast.rate("=1+1", "1.0", 3.3)
     starcast.undo("u0", starcast.ratings("u0")[0]["movie_id"])
     starcast.put_movie("@x", title='=HYPERLINK("a")', genres=["Crime, true"])
+    starcast.rate("#N/A", '="1"', 2)
+    starcast.put_movie("#REF!", title="#N/A", genres=["{odd}"])
     files = tmp_path / f"r.{ending}", tmp_path / f"m.{ending}"
     starcast.export(*files)
     with Starcast() as copy:
         copy.import_ratings(files[0], movies=files[1])
-        assert stored(copy) == stored(starcast) and len(stored(copy)) == len(world.ratings())
+        assert stored(copy) == stored(starcast) and len(stored(copy)) == len(world.ratings()) + 1
         with copy.store.reading() as ours, starcast.store.reading() as theirs:
             assert set(read_movies(ours)) == set(read_movies(theirs)) > set(world.movies())
 

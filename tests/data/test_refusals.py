@@ -57,6 +57,7 @@ CASES = {
     "look like counts.*--scale": "".join(f"u{n},m,{plays}\n" for n, plays in enumerate(PLAYS)),
     "cannot be told apart.*--date-order": "user,movie,rating,date\na,b,4,01/02/2024\n",
     "spreadsheet's days.*--time-unit": "user,movie,rating,date\na,b,4,45000\n",
+    "could be years.*--date-format": "user,movie,rating,date\na,b,4,2019\n",
     "truncated or damaged archive": gzip.compress(GOOD.encode())[:-20],
     "is a truncated or damaged archive": zipped(ratings=GOOD)[:-30],
     "damaged Parquet": b"PAR1" + bytes(100),

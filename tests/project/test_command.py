@@ -43,6 +43,32 @@ def test_from_a_file_to_predictions_and_lists(command, tmp_path, client_of):
     assert "1  active" in command("runs", "list")
 
 
+def test_the_summary_shows_how_each_file_was_understood(command, tmp_path):
+    (tmp_path / "r.csv").write_text("Kunde;Lokal;rating;tip\nann;7;4;1\nann;8;-1;0\nbob;7;5;2\n")
+    movies = "Lokal,name,city,year\n7,Café \x1b[2J,Ulm,1999\n8,Bär,Ulm,soon\n"
+    (tmp_path / "m.csv").write_bytes(movies.encode("utf-16"))
+    options = [
+        "--user-column",
+        "Kunde",
+        "--movie-column",
+        "Lokal",
+        "--unrated",
+        "-1",
+        "--skip-bad-rows",
+    ]
+    printed = command("import", "r.csv", "--movies", "m.csv", *options)
+    for expected in (
+        "File: r.csv (utf-8 text, split at ';') Columns: user = Kunde, movie = Lokal, rating = rat",
+        "Not read: tip User Movie Rating Time (UTC) ann 7 4 File: m.csv (utf-16 text",
+        "id = Lokal, title = name, year = year Not read: city Skipped: 1,",
+        "r.bad-rows-movies.csv Id Title Genres Year 7 Café \\x1b[2J 1999",
+        "Not rated: 1,",
+    ):
+        assert expected in " ".join(printed.split())
+    ascii_only = {"PYTHONIOENCODING": "ascii"}
+    assert "Caf" in command("import", "r.csv", "--movies", "m.csv", *options, env=ascii_only)
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
@@ -52,6 +78,7 @@ def test_from_a_file_to_predictions_and_lists(command, tmp_path, client_of):
         ("train --db empty.db", "The store is empty"),
         ("recommend -o x.csv --db empty.db", "no trained run"),
         ("export -o starcast.db", "the store itself"),
+        ("export -o ratings.feather", "not .feather"),
         ("export -o /dev/full", "No space left"),
         ("runs list --db nowhere/x.db", "Cannot use the database"),
     ],

@@ -43,5 +43,5 @@ def all_movies(store: Store) -> pa.Table:
 
 
 def _joined(genres: tuple[str, ...]) -> str:
-    """Genres between bars. A lone one with a comma ends with a bar, lest it be read as two."""
-    return "|".join(genres) + "|" * (len(genres) == 1 and bool({",", ";"} & set(genres[0])))
+    """Genres between bars. A lone one ends with a bar if it would be read as a list."""
+    return "|".join(genres) + "|" * (len(genres) == 1 and bool(set(",;[{(") & set(genres[0])))

@@ -93,7 +93,8 @@ class ColumnFinder:
 
     def _is_wide(self, table: Table) -> bool:
         """Whether all columns but the first hold ratings, and none is named for a role."""
-        if any(self.matches(role, table.header) for role in (MOVIE, RATING)):
+        has_ids = any(re.fullmatch(".*id", plain(name)) for name in table.header[1:])
+        if has_ids or any(self.matches(role, table.header) for role in (MOVIE, RATING, TIME)):
             return False
         rows = table.head if any(table.header) else table.head[1:]
         is_filled = all(_SMALL_NUMBER.fullmatch(cell) for row in rows for cell in row[1:])

@@ -21,8 +21,13 @@ from starcast_training.ingest.reading.bad_rows import BadRows
 from starcast_training.ingest.reading.cells import MISSING
 
 _EXCEL_1970 = 25_569
-_EXCEL_DAYS = (20_000, 80_000)
-"""A spreadsheet's number for the first day of 1970, and for the days from 1954 to 2119."""
+"""A spreadsheet's number for the first day of 1970."""
+
+_DOUBTFUL = {
+    (20_000, 80_000): ("a spreadsheet's days", "--time-unit excel"),  # From 1954 to 2119.
+    (1900, 2100): ("years", "--date-format %Y"),
+}
+"""Ranges of numbers that may mean something else, and the option that says that they do."""
 
 _UNIT_BOUNDS = (1e11, 1e14, 1e17)
 """From these on, a number counts milliseconds, microseconds and nanoseconds. It holds from 1973."""
@@ -53,7 +58,10 @@ def timestamps_of(cells: pa.ChunkedArray, options: ReadOptions, bad_rows: BadRow
         unreadable.nonzero()[0],
         f"is not a date, or does not {spelling} (see --date-format, or --time-column none)",
     )
-    refuse((~valid & ~np.isnan(seconds)).nonzero()[0], "is outside the years 1900 to 2200")
+    refuse(
+        (~valid & ~np.isnan(seconds)).nonzero()[0],
+        "is outside the years 1900 to 2200 (see --time-unit and --date-format)",
+    )
     if len(seconds) > 2 and 0 < 5 * seconds[-1] < np.fmin.reduce(seconds[:-1]) > 2e8:
         refuse(np.array([len(seconds) - 1]), "is cut off")
     times: Ints = np.full(len(seconds), NO_TIME)
@@ -83,19 +91,22 @@ def _seconds_of(texts: pa.ChunkedArray, options: ReadOptions, label: str) -> Flo
 
 def _from_numbers(numbers: Floats, unit: str | None, label: str) -> Floats:
     """Seconds, from numbers in this unit or in the one that their size tells."""
-    low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
     if unit == "excel":
         return np.rint((numbers - _EXCEL_1970) * DAY)
-    if unit or -_UNIT_BOUNDS[0] < low <= high < _UNIT_BOUNDS[0]:
-        if not unit and COMPACT_DATES.start <= low <= high < COMPACT_DATES.stop:
-            days = pa.array(numbers // 1, from_pandas=True).cast(pa.int64()).cast(pa.string())
-            return _by_distinct(days, lambda distinct: _parse(distinct, "%Y%m%d"))
-        if not unit and _EXCEL_DAYS[0] <= low <= high <= _EXCEL_DAYS[1]:
+    if unit:
+        return numbers / (1000 if unit == "ms" else 1)
+    low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    for (first, last), (meaning, option) in _DOUBTFUL.items():
+        if first <= low <= high <= last:
             raise InputError(
-                f"{label}: timestamps such as {low:g} could be a spreadsheet's days or seconds "
-                "since 1970. Add --time-unit excel or --time-unit s."
+                f"{label}: timestamps such as {low:g} could be {meaning} or seconds since 1970. "
+                f"Add {option} or --time-unit s."
             )
-        return numbers / 1000 if unit == "ms" else numbers
+    if COMPACT_DATES.start <= low <= high < COMPACT_DATES.stop:
+        days = pa.array(numbers // 1, from_pandas=True).cast(pa.int64()).cast(pa.string())
+        return _by_distinct(days, lambda distinct: _parse(distinct, "%Y%m%d"))
+    if max(-low, high) < _UNIT_BOUNDS[0]:
+        return numbers
     return numbers / 1000.0 ** np.searchsorted(_UNIT_BOUNDS, np.abs(numbers), "right")
 
 

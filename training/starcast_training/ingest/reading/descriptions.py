@@ -14,7 +14,7 @@ from starcast_core.data.catalogue import Movie
 from starcast_training.ingest.reading import json_records
 from starcast_training.ingest.reading.bad_rows import BadRows
 from starcast_training.ingest.reading.cells import MISSING, NESTED
-from starcast_training.ingest.reading.ids import EncodedColumn
+from starcast_training.ingest.reading.ids import EncodedColumn, matching
 from starcast_training.ingest.reading.table import Table
 from starcast_training.ingest.reading.text import UNDECODED, UNDECODED_CAUSE
 from starcast_training.ingest.writing import ERROR_CELL, unescape
@@ -26,7 +26,6 @@ _NO_YEAR = re.compile(r"(?i)-\d+([.,]0+)?|unknown|tba|tbd|\?+")
 _YEAR = re.compile(r"^\d{1,4}(?=([.,]0+)?$)|(?<!\d)\d{4}(?!\d)")
 _LIKELY_YEAR = re.compile(r"(\d\d?\W+\w+\W+|\w{3,9} \d\d?, )?(1[5-9]|2[01])\d\d([-–/.,][\d\W]*)?")
 _YEAR_IN_TITLE = re.compile(r"\((\d{4})(?:[-–]\d{0,4})?\)")
-_ERROR_CELL = re.compile(ERROR_CELL)
 _NAME_KEYS = "name", "label", "title", "description", "genre"
 
 
@@ -50,7 +49,11 @@ def movies_of(
     texts = pa.table({"id": ids.texts.take(ids.codes)})
     for role in "title", "genres", "year":
         column = cells.get(role, pa.repeat("", len(texts)))
-        texts = texts.append_column(role, column if table.verbatim else unescape(column))
+        if not table.verbatim and role != "year":
+            errors = matching(column, f"^{ERROR_CELL}").nonzero()[0]
+            bad_rows.add(errors, lambda _: "the title or the genres are a spreadsheet's error")
+            column = unescape(column)
+        texts = texts.append_column(role, column)
     movies, causes = {}, {}
     rows = zip(*(column.to_pylist() for column in texts.columns), strict=True)
     for row, (movie_id, title, genres, year) in enumerate(rows):
@@ -75,8 +78,6 @@ def _check(text: str, what: str, most: int) -> None:
         raise ValueError(f"{what} {UNDECODED_CAUSE}")
     if text.startswith(NESTED):
         raise ValueError(f"{what} is a list or an object")
-    if _ERROR_CELL.match(text):
-        raise ValueError(f"{what}, {text!r}, is a spreadsheet's error")
 
 
 def _title(text: str) -> str | None:

@@ -18,9 +18,12 @@ from starcast_training.ingest.reading.text import TextFile
 MAX_DOCUMENT = 512 * 2**20
 """Bytes of an array, which is read whole. JSON Lines are read a few at a time."""
 
-_JSON = re.compile(r"""\s*(\[\s*[\[\]{]|\{\s*["'])""")
+_NOTES = r"(?:\s*(?://|#|```).*\n)*+\s*"
+"""Lines before the JSON, which make it faulty and not another format."""
+
+_JSON = re.compile(_NOTES + r"""(\[\s*[\[\]{]|\{\s*["'])""")
 _WRAPPERS = "data|items|movies|ratings|records|results|reviews|rows"
-_DOCUMENT = re.compile(rf'\s*(\[|\{{\s*\n|\{{(?!.*\n\s*\{{)[^[{{]*"({_WRAPPERS})"\s*:\s*\[)')
+_DOCUMENT = re.compile(_NOTES + rf'(\[|\{{\s*\n|\{{(?!.*\n\s*\{{)[^[{{]*"({_WRAPPERS})"\s*:\s*\[)')
 """How an array begins, or an object around one: over many lines, or on the only line."""
 
 

@@ -16,10 +16,7 @@ _MATRIX_MARKET = (
     "import pandas, scipy; m = scipy.sparse.coo_array(scipy.io.mmread('FILE')); "
     "pandas.DataFrame(dict(user=m.row + 1, movie=m.col + 1, rating=m.data)).to_csv('long.csv')"
 )
-_WIDE = (
-    "import pandas; pandas.{read}, {labels}, dtype=str).stack().dropna()"
-    ".rename_axis(['user', 'movie']).rename('rating').to_csv('long.csv')"
-)
+_STACK = ".stack().dropna().rename_axis(['user', 'movie']).rename('rating').to_csv('long.csv')"
 
 
 def refuse_by_text(label: str, sample: str) -> None:
@@ -32,15 +29,13 @@ def refuse_by_text(label: str, sample: str) -> None:
 
 def refuse_wide_sheet(table: Table, has_header: bool) -> NoReturn:
     """Raise the InputError for a table that seems to have a column for each movie."""
-    is_sheet = table.form.startswith("xlsx")
-    code = _WIDE.format(
-        read="read_excel('FILE'" if is_sheet else "read_csv('FILE', sep=None, engine='python'",
-        labels="index_col=0" if has_header else "header=None",
-    )
+    read = "read_csv('FILE', sep=None, engine='python'" if table.delimiter else "read_excel('FILE'"
+    labels = "index_col=0" if has_header else "header=None"
+    command = _python(f"import pandas; pandas.{read}, {labels}, dtype=str){_STACK}")
     _refuse(
         f"{table.label} looks like a wide sheet, with a row for each user and a column for each "
         "movie. If it is not, choose with --user-column, --movie-column and --rating-column.",
-        _python(code),
+        command if table.head else f"frame{_STACK}  # In pandas, with the users as the index.",
         "\nAdd --unrated VALUE if a value such as 99 means 'not rated'."
         + " Each column becomes a movie, so first delete any that is not." * (not has_header),
     )
@@ -53,6 +48,6 @@ def _python(code: str) -> str:
 
 def _refuse(cause: str, command: str, afterword: str = "") -> NoReturn:
     raise InputError(
-        f"{cause}\nWe need a row for each rating. Convert it, with its name for FILE, and import "
+        f"{cause}\nWe need a row for each rating. Convert it as follows, and import "
         f"long.csv:\n  {command}{afterword}"
     )

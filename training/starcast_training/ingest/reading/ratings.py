@@ -16,7 +16,7 @@ from starcast_core.store import precedence
 from starcast_training.ingest.reading import scales
 from starcast_training.ingest.reading.bad_rows import SKIP_ADVICE
 from starcast_training.ingest.reading.descriptions import movies_of
-from starcast_training.ingest.reading.ids import EncodedColumn
+from starcast_training.ingest.reading.ids import EncodedColumn, matching
 from starcast_training.ingest.reading.pairs import PairRows, Pairs
 from starcast_training.ingest.reading.roles import MOVIE, RATING, TIME, USER
 from starcast_training.ingest.reading.source import Source
@@ -94,18 +94,18 @@ def _good_rows(
 ) -> ReadRatings:
     """The rows that have a rating on the scale and no fault, in the source's order."""
     ratings, bad_rows = EncodedColumn.of(rows.column(RATING)), rows.bad_rows
+    is_empty = matching(ratings.texts, "^$")
+    has_gaps = "" not in rows.options.unrated and bad_rows.good[ratings.rows_with(is_empty)].any()
     levels, is_unrated = _levels_of(ratings, rows)
     values, counts = _tally(levels, ratings.codes, bad_rows.good)
     scale = given or (_scale_of(rows, values, counts, store_scale) if len(values) else None)
-    advice = ""
+    advice = "To leave out rows with no rating, add --unrated ''. " if has_gaps else ""
     if scale:
-        advice = scales.advice_on_strays(scale, values, can_widen=is_import)
+        advice += scales.advice_on_strays(scale, values, can_widen=is_import)
         bad_rows.add(
             ratings.rows_with((levels < scale.low) | (levels > scale.high)),
             lambda row: f"the rating {ratings.text(row)} is outside the scale, {scale}",
         )
-    if "" in ratings.texts.filter(np.isnan(levels) & ~is_unrated).to_pylist():
-        advice += "To leave out rows with no rating, add --unrated ''. "
     described = (
         movies_of(rows.table, rows.pairs.movies, rows.cells, bad_rows) if rows.export else []
     )
