@@ -23,6 +23,15 @@ def test_a_reviews_headline_is_not_taken_for_the_movie(other):
     assert imported(source, movie_column="title")[0].movies == 12
 
 
+def test_a_uid_may_be_the_reviews():
+    source = ratings_of("wxyz") | {"uid": range(12)}
+    source["profile"] = source.pop("user_id")
+    with pytest.raises(StarcastError, match="--user-column, among: uid, profile"):
+        imported(source)
+    summary, _ = imported(source | {"date_added": [9] * 12}, user_column="profile")
+    assert summary.users == 3 and "--time-column" in summary.files[0].notes[0]
+
+
 def test_a_title_that_users_share_is_the_movie():
     source = ratings_of(["Heat", "Alien", "Jaws"], "title") | {"review_id": range(9)}
     summary, movies = imported(source, movies={"title": ["Heat"], "genres": ["Crime"]})
@@ -56,7 +65,7 @@ def test_a_products_variants_are_one_movie(file):
         ([(f"{n % 2}", f"p{n % 3}@example.com", 4) for n in range(6)], None),
         ([(f"item{n % 2}", f"user{n % 3}", 4) for n in range(6)], None),
         ([(n % 4, 100 + n, 1 + n % 5) for n in range(60)], None),
-        ([(70 + n % 2, n % 3, 4) for n in range(6)], {"id": [70, 71], "title": ["A", "B"]}),
+        ([(70 + n % 2, n % 3, 4) for n in range(6)], {"id": range(70, 90), "title": ["A"] * 20}),
     ],
 )
 def test_movie_before_user_with_no_header(file, rows, movies):
@@ -146,6 +155,7 @@ def test_options_choose_the_columns_of_the_movies(file):
     ("text", "genres"),
     [
         ("1,2001,Dune\n2,NULL,Salt, Smoke and 10,000 Rains\n", ()),
+        ("3,1984,1984\n1,2001,Dune\n2,,Salt, Smoke and 10,000 Rains\n", ()),
         ('1,2001,Dune\n2,,"Salt, Smoke and 10,000 Rains"\n', ()),
         ("1\tDune\t2001\n2\tSalt, Smoke and 10,000 Rains\t\n", ()),
         ("1;2001;Dune;A|B\n2;;Salt, Smoke and 10,000 Rains;A|B\n", ("A", "B")),
@@ -155,20 +165,28 @@ def test_options_choose_the_columns_of_the_movies(file):
     ],
 )
 def test_values_place_the_columns_of_movies_with_no_header(file, text, genres):
-    assert imported(ratings_of([1, 2]), movies=file(text, "movies"))[1] == {
-        "1": Movie("1", "Dune", 2001, genres),
-        "2": Movie("2", "Salt, Smoke and 10,000 Rains", None, genres),
-    }
+    _, movies = imported(ratings_of([1, 2]), movies=file(text, "movies"))
+    assert movies["1"] == Movie("1", "Dune", 2001, genres)
+    assert movies["2"] == Movie("2", "Salt, Smoke and 10,000 Rains", None, genres)
 
 
-@pytest.mark.parametrize(
-    "text", ["1,Dune\n2,Salt, Smoke\n", "1,Dune,Ann Lee,Big Press\n2,Salt,Bo,Small Press\n"]
-)
-def test_text_that_may_not_be_genres(file, text):
-    with pytest.raises(StarcastError, match="--genres-column"):
-        imported(ratings_of([1, 2]), movies=file(text, "movies"))
+def test_text_that_may_not_be_genres(file):
+    def titles(text, **options):
+        _, movies = imported(ratings_of([1, 2]), movies=file(text, "movies"), **options)
+        return [movie.title for movie in movies.values()]
+
+    uneven, wide = "1,Dune\n2,Salt, Smoke\n", "1,Dune,Ann Lee,Big Press\n2,Salt,Bo,Small Press\n"
     chosen = {"title_column": 2, "genres_column": "none"}
-    assert imported(ratings_of([1]), movies=file(text, "movies"), **chosen)[1]["1"].title == "Dune"
+    for text, options in (uneven, {}), (uneven, chosen), (wide, {}):
+        with pytest.raises(StarcastError, match="--genres-column"):
+            titles(text, **options)
+    assert titles(uneven, genres_column=3) == titles(wide, **chosen) == ["Dune", "Salt"]
+
+
+def test_a_row_of_movies_that_broke_in_two(file):
+    text = "id,plot,genres,title\n" + "1,a,A,Dune\n" * 100 + "2,b\nc,A,Salt\n"
+    with pytest.raises(StarcastError, match="2 bad rows"):
+        imported(ratings_of([1]), movies=file(text, "movies"))
 
 
 def test_a_title_may_be_a_year(file):
@@ -203,6 +221,7 @@ def test_years_under_a_longer_name(name, cells, years):
         [["Arts, Crafts"], ["Arts, Crafts", "Children's"]],
         '{"/m/07": "Arts, Crafts", "/m/01": "Children\'s"}',
         '{"Arts, Crafts","Children\'s"}',
+        "['Arts, Crafts' \"Children's\"]",
         ["Arts, Crafts", None, "Children's"],
     ],
 )
@@ -225,8 +244,11 @@ def test_names_with_types(file, tmp_path):
 
 
 def test_what_looks_wrong_in_movies_is_kept_and_noted():
-    summary, movies = imported(ratings_of([1]), movies={"id": [2], "title": ["Tom &amp; Jo"]})
-    html, unmatched = summary.files[1].notes
+    summary, movies = imported(
+        ratings_of([1]), movies={"id": [2, 2], "title": ["", "Tom &amp; Jo"]}
+    )
+    repeated, html, unmatched = summary.files[1].notes
+    assert "repeat an id" in repeated
     assert movies["2"].title == "Tom &amp; Jo" and "HTML" in html and "None of these" in unmatched
 
 
@@ -238,8 +260,8 @@ EXPORTS = [
         Scale(1, 10),
     ),
     (
-        "Date,Name,Year,Letterboxd URI,Rating,Rewatch\n"
-        "2024-05-17,Dune,2001,https://a/1,4,\n2024-05-18,Seen,1999,https://a/2,,Yes\n",
+        "Date,Name,Year,Letterboxd URI,Rating,Tags\n"
+        "2024-05-17,Dune,2001,https://a/1,4,on a train\n2024-05-18,Seen,1999,https://a/2,,\n",
         Movie("https://a/1", "Dune", 2001),
         Scale(0.5, 5),
     ),
@@ -250,6 +272,12 @@ EXPORTS = [
         '6,To read,"=""""","=""""",0,4.1,2020,,,2024/05/18\n',
         Movie("5", "Dune", 2001),
         Scale(1, 5),
+    ),
+    (
+        "position,const,created,Title,You rated,Year\n"
+        "1,tt01,Fri May 17 00:00:00 2024,Dune,4,2001\n",
+        Movie("tt01", "Dune", 2001),
+        Scale(1, 10),
     ),
 ]
 

@@ -35,9 +35,10 @@ ROWS = [("007", "1", 4, None), ("b", "2", 4.5, 9)]
         json.dumps({"count": 2, "results": RECORDS}),
         json.dumps({"anything": RECORDS}, indent=1),
         "\n".join(json.dumps(own | {"price": np.nan, "x": np.inf}) for own in RECORDS),
+        "\n".join(json.dumps(own | {"reviews": [{"text": "w" * 50_000}]}) for own in RECORDS),
         "\n".join(map(repr, RECORDS)),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_json(file, text):
     assert read(file(text)) == ROWS
@@ -50,10 +51,11 @@ def test_json(file, text):
         ("[[1, 2, 3]]", "an object for each"),
         ('[{"user": {"id": 1}, "item": 1, "rating": 4}]', "row 1: the user id .* an object"),
         ('{"user": 1, "item": 1, "rating": NaN}', "the rating is missing"),
+        ("{'user': 1, 'item': 1, 'rating': 4}\n{'user': '\\ud83d'}", "line 2: JSON Lines"),
         ("[" * 100_000, "damaged"),
         (json.dumps(RECORDS * 2000), "over the limit.*JSON Lines"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_json_that_is_refused(file, monkeypatch, text, cause):
     monkeypatch.setattr(json_records, "MAX_DOCUMENT", 100_000)
@@ -130,6 +132,11 @@ def converted(path, layout, **options):
 def test_the_netflix_prizes_blocks(file):
     rows = converted(file("1:\n50,3,1970-01-02\n2:\n50,5,1970-01-03\n"), "Netflix Prize")
     assert rows == [("50", "1", 3, 86_400), ("50", "2", 5, 172_800)]
+
+
+def test_a_wide_sheet_whose_rows_begin_with_a_count(file):
+    rows = converted(file("3,99,-9.5,2.5,7\n2,4.5,99,99,-1.5\n"), "wide sheet", unrated=99)
+    assert [row[2] for row in rows] == [-9.5, 2.5, 7, 4.5, -1.5]
 
 
 def test_matrix_market(tmp_path):

@@ -33,6 +33,7 @@ def table(values):
         (FIVE, -999, 500),
         ({1: 10, 2: 12, 3: 36, 4: 170, 5: 720}, 0, 54),
         ({0.5: 14, 1: 28, 3: 200, 3.5: 130, 5: 130}, 0, 100),
+        ({1: 290, 2: 710, 3: 2000, 4: 3400, 5: 3200}, 0, 340),
         ({7: 2, 9: 3}, 0, 3),
     ],
 )
@@ -52,6 +53,7 @@ def test_a_code_is_refused_until_an_option_says_what_it_is(real, code, count):
         (TEN | {0: 1}, (0, 10)),
         (TEN | {0: 14}, (0, 10)),
         (dict.fromkeys(range(6), 50), (0, 5)),
+        (RANDOM.normal(3.2, 1.2, 3000).round().clip(0, 5), (0, 5)),
         ({0: 254, 1: 421, 2: 486}, (0, 2)),
         ({0: 700, 1: 300}, (0, 1)),
         ({-1: 300, 1: 700}, (-1, 1)),
@@ -60,7 +62,7 @@ def test_a_code_is_refused_until_an_option_says_what_it_is(real, code, count):
         ({1: 550, 2: 50, 3: 30, 4: 70, 5: 300}, (1, 5)),
         ({1: 300, 5: 700}, (1, 5)),
         ({20: 5, 40: 10, 60: 30, 80: 35, 100: 20}, (1, 100)),
-        (RANDOM.normal(65, 18, 3000).round().clip(0, 100), (0, 100)),
+        ([0, *RANDOM.normal(65, 18, 3000).round().clip(0, 100)], (0, 100)),
     ],
 )
 def test_real_ratings_import_as_they_stand(values, scale):

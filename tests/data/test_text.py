@@ -127,11 +127,16 @@ def test_a_date_format_overrules():
         "1\t2 4\t99\n1  3\t5\t99\n",
         "1\t2\t4\t99\n1 3 5 99\n",
         "user item\trating ts\n1 2\t4 99\n1 3\t5 99\n",
+        "# user item rating ts\n1 2 4 99\n1\t3\t5\t99\n",
         "% ratings\n% 2 1 2\n1 2 4 99\n1\t3\t5\t99\n",
     ],
 )
 def test_mixed_spaces_and_tabs(file, text):
     assert read(file(text)) == [("1", "2", 4, 99), ("1", "3", 5, 99)]
+
+
+def test_doubled_tabs(file):
+    assert read(file("a\t\tx\t\t4\na\t\ty\t\t5\n")) == [("a", "x", 4, None), ("a", "y", 5, None)]
 
 
 def test_a_space_inside_a_tabs_field_stays(file):
@@ -141,6 +146,7 @@ def test_a_space_inside_a_tabs_field_stays(file):
 def test_quotes_that_are_escaped_otherwise_or_not_at_all(file):
     assert read(file('"a";"\\"x\\"";"4"\n"a";"y";"5"\n'))[0] == ("a", '"x"', 4, None)
     assert read(file('a\t"Big" Fish\t4\na\ty\t5\n'))[0] == ("a", '"Big" Fish', 4, None)
+    assert len(read(file('user\tmovie\trating\ttext\na\tx\t4\t"Great\na\ty\t5\tfine\n'))) == 2
 
 
 HEAD = "user,movie,rating,timestamp,text\n"
@@ -157,6 +163,7 @@ JSON_LINES = "".join(json.dumps({"user": n, "item": 1, "rating": 4}) + "\n" for 
         (HEAD + SOUND + 'a,x,4,1700000000,"cut of', 7, 5),
         (HEAD + SOUND + "a,x,4,170000", 7, 5),
         (HEAD + SOUND + "a,x", 7, 5),
+        ((HEAD + 'a,"x,4,1700000000,open\n' + SOUND).replace(",", "\t"), 2, 5),
         (SOUND.replace(",fine", "") + "a,x,4,170000", 6, 5),
         (SOUND.replace(",fine", "") + "a,x,4", 6, 5),
         (JSON_LINES + '{"user": 9, "item": 1, "rati', 6, 5),

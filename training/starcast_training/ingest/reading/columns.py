@@ -116,15 +116,16 @@ class ColumnFinder:
         """With no header, the roles that no option places take the other columns in order."""
         self._check_split(table)
         placed = {role: self.one(role, table) for role in self.roles if self.given[role]}
-        free = [at for at in range(len(table.header)) if at not in placed.values()]
+        filled = [at for at in range(len(table.header)) if any(row[at] for row in table.head)]
+        columns = filled if len(table.header) > len(self.given) else range(len(table.header))
+        free = [at for at in columns if at not in placed.values()]
         for role in self.roles:
-            if role.required and role not in placed and free:
-                placed[role] = free.pop(0)
+            if role.required and role not in placed:
+                placed[role] = free.pop(0) if free else self.one(role, table)
         is_settled = all(self.given[role] for role in self.roles if role.required)
         last = [row[free[-1]] for row in table.head] if free else []
-        if len(free) > 1 + (RATING not in self.roles) or (
-            RATING in self.roles and _may_be_ratings(last, table)
-        ):
+        has_ratings = RATING in self.roles
+        if len(free) > 1 + (not has_ratings) or (has_ratings and _may_be_ratings(last, table)):
             if not is_settled:
                 flags = ", ".join(role.flag for role in self.roles)
                 raise InputError(
@@ -132,7 +133,7 @@ class ColumnFinder:
                     f"tell apart: {listing(table)}. Give their positions with {flags}."
                 )
         elif TIME in self.roles and TIME not in placed and free:
-            is_usual = RATING in self.roles and not chosen
+            is_usual = has_ratings and not chosen
             if is_usual or any(len(cell) > 5 and is_number(cell[-1]) for cell in last):
                 placed[TIME] = free[-1]
         return {role.name: at for role in self.roles if (at := placed.get(role)) is not None}
@@ -140,8 +141,9 @@ class ColumnFinder:
 
 def listing(table: Table) -> str:
     """The columns' names or, with no header, the cells of the first row."""
-    cells = table.header if any(table.header) or not table.head else table.head[0]
-    return ", ".join(c[:40] if c.isprintable() else repr(c[:40]) for c in cells[:30])
+    cells = table.head[0] if table.head and not any(table.header) else table.header
+    cells = [cell or f"(column {at + 1})" for at, cell in enumerate(cells[:30])]
+    return ", ".join(c[:40] if c.isprintable() else repr(c[:40]) for c in cells)
 
 
 def _is_counting(cells: Sequence[str], first: int = 1) -> bool:

@@ -22,7 +22,7 @@ _NAMED = {"tab": "\t", "\\t": "\t", "space": " "}
 _COLONS = "\x1f"
 """Stands for `::`, since the sniffer takes only single characters."""
 
-_YEAR_THEN_TITLE = re.compile(r"(\d+,(\d{4}|NULL|),(?=.*[^\d\s.,])([^,\n]|, |,000)+\n)+")
+_YEAR_THEN_TITLE = re.compile(r"(\d+,(\d{4}|NULL|),([^,\n]|, |,000)+\n)+")
 """Lines of id, year and a title whose commas are not quoted, as the Netflix Prize has them."""
 
 _SPACED_NUMBERS = r"^([-\d.]+[ \t]+){0,2}[-\d.]+ +[-\d.]+([ \t]+[-\d.]+){0,2} *$"
@@ -37,7 +37,8 @@ def read_delimited(text: TextFile, delimiter: str | None, finder: ColumnFinder) 
     sample = "".join(f"{line}\n" for line in lines)
     layouts.refuse_by_text(text.label, sample)
     delimiter = _NAMED.get(delimiter or "", delimiter) or _sniff(sample)
-    has_bare_title = ',"' not in text.beginning and _YEAR_THEN_TITLE.fullmatch(sample)
+    has_words = ',"' not in text.beginning and re.search(r"[^\d\s.,]", sample)
+    has_bare_title = has_words and _YEAR_THEN_TITLE.fullmatch(sample)
     splitter = _Splitter(text, delimiter, finder.required_count, 2 if has_bare_title else None)
     word = {"\t": "tabs", " ": "spaces"}.get(delimiter, repr(delimiter))
     form = f"{text.encoding} text, split at {word}"
@@ -137,13 +138,12 @@ class _Splitter:
         for escape in None, "\\":
             with suppress(csv.Error):
                 return next(csv.reader([line], strict=True, escapechar=escape, **self._dialect))
-        cells = line.split(self._delimiter)
-        if self._delimiter != "\t" or any(cell.count('"') % 2 for cell in cells):
+        if self._delimiter != "\t":
             self.faults[number] = (
                 f"a quote is not closed where its field ends, in {line[:-1][:200]!r}. Inside a "
                 'quoted field, write a quote as ""'
             )
-        return cells
+        return line.split(self._delimiter)
 
 
 def _lines(chunk: str) -> list[str]:

@@ -116,7 +116,8 @@ def _listed(text: str, is_spaced: bool) -> list[str]:
         text = f"[{text}]"
     if re.match(r"""[\[{(]+\s*['"]|\[[\[{]""", text):
         with suppress(ValueError):
-            if isinstance(value := json_records.parse(text), list | tuple | set | dict):
+            with_commas = re.sub(r"""(?<=\w['"])\s+(?=['"]\w)""", ", ", text)  # NumPy prints none.
+            if isinstance(value := json_records.parse(with_commas), list | tuple | set | dict):
                 return sorted(_names(value)) if isinstance(value, set) else list(_names(value))
         if re.match(r"""\[[\[{]|\{['"][^'"]*['"]\s*:""", text):
             raise ValueError(f"the genres {text[:40]!r} are not a whole list of names")

@@ -9,7 +9,7 @@ import pyarrow as pa
 from starcast_core.errors import InputError
 from starcast_training.ingest.reading.columns import listing
 from starcast_training.ingest.reading.ids import EncodedColumn, matching
-from starcast_training.ingest.reading.roles import ANY_ID, plain
+from starcast_training.ingest.reading.roles import ANY_ID, USER, plain
 from starcast_training.ingest.reading.table import FileSummary, Table
 
 _MOVIE_ID = (
@@ -44,15 +44,25 @@ def check_order_by_counts(
 ) -> None:
     """Raise InputError if the `users` of a table with no header are more likely its movies.
 
-    They are if they match the `catalogue` better. In a store's first import, they may also be if
-    there are few of them and hardly two rate the same movie.
+    They are if the `catalogue` has nearly all of them, and under half of the `movies`. In a store's
+    first import, they may also be if there are few of them and hardly two rate the same movie.
     """
-    first, second = (len(ids & catalogue) / len(ids | catalogue) for ids in (users, movies))
-    if first > max(0.5, 2 * second):
+    first, second = (len(ids & catalogue) / len(ids) for ids in (users, movies))
+    if first >= 0.95 and second < 0.5:
         raise _swapped(label, "the first column matches the movies' ids better than the second")
-    is_lopsided = len(users) > 2 and len(movies) > max(0.75 * rows, 8 * len(users))
-    if is_first and is_lopsided and second <= first:
+    is_lopsided = len(users) > 2 and len(movies) > max(0.97 * rows, 8 * len(users))
+    if is_first and is_lopsided and second < 0.5:
         raise _swapped(label, f"its columns have {len(users):,} and {len(movies):,} distinct ids")
+
+
+def check_uid(label: str, unread: Sequence[str], users: EncodedColumn) -> None:
+    """Raise InputError if a column named `uid` is unique to each row, and another names users."""
+    others = [name for name in unread if re.fullmatch("|".join(USER.names), plain(name))]
+    if others and len(users.texts) == len(users.codes) > 1:
+        raise InputError(
+            f"{label}: no uid comes twice, so it may be the row's and not the user's. Choose with "
+            f"--user-column, among: uid, {', '.join(others)}."
+        )
 
 
 def check_title(
@@ -70,8 +80,8 @@ def check_title(
     are_unique = len(titles.texts) > max(len(titles.codes) / 2, 4) and len(users.texts) > 1
     if ids or (unread and are_unique):
         raise InputError(
-            f"{label}: a title such as {titles.text(0)[:40]!r} may be a review's, not the movie's. "
-            f"Choose with --movie-column, among: title, {', '.join(ids or unread[:20])}."
+            f"{label}: a title such as {titles.text(0)[:40]!r} may be a review's, or fit several "
+            f"movies. Choose with --movie-column, among: {', '.join(ids or unread[:20])}, title."
         )
 
 
@@ -119,7 +129,7 @@ def check_join(
     their name, or they have no telling name and match only as unrelated numbers would.
     """
     name, matches = table.name_of(at), len(ids & rated)
-    if 2 * matches >= min(len(ids), len(rated)):
+    if matches >= 0.8 * min(len(ids), len(rated)):
         return
     found = f"{table.label}: only {matches:,} of the {len(rated):,} rated movies are in {name!r}."
     keep = f"If they are the same ids, add --movies-id-column {at + 1}."

@@ -14,6 +14,8 @@ from starcast_core.errors import InputError
 from starcast_training.ingest.reading.columns import ColumnFinder, is_number
 from starcast_training.ingest.reading.table import HEAD_ROWS, Block, Table
 
+_COMMENT_MARKS = "#", "%"
+
 
 class Rows(NamedTuple):
     """Some rows of any widths. Row `n` has `widths[n]` of the `cells`, from `starts[n]` on."""
@@ -77,9 +79,11 @@ def table_of(
     head = [first.row(at) for at in range(min(HEAD_ROWS, len(first.numbers)))]
     header, skip = _find_header(label, [_without_empty_end(row) for row in head], finder)
     width = len(header)
+    is_uneven = any(len(row) < width for row in head[skip:])
 
     def blocks(wanted: Sequence[int]) -> Iterator[Block]:
-        fewest = max(wanted) + 1 if any(header) and finder.needs_full_rows else min(2, width)
+        must_be_full = any(header) and (finder.needs_full_rows or not is_uneven)
+        fewest = max(wanted) + 1 if must_be_full else min(2, width)
         for rows in chain([first.take(slice(skip, None))], pending):
             for at in _ragged(rows, width, fewest if unit == "line" else 0).tolist():
                 cause = f"{rows.widths[at]} fields where {width} are expected: {rows.row(at)[:12]}"
@@ -87,7 +91,7 @@ def table_of(
             yield Block(rows.numbers, [rows.column(at) for at in wanted])
 
     rows = [(row + [""] * width)[:width] for row in head[skip:]]
-    return Table(label, form, header, blocks, unit, rows, faults)
+    return Table(label, form, header, blocks, unit, rows, is_uneven, faults)
 
 
 def _ragged(rows: Rows, width: int, fewest: int) -> Ints:
@@ -107,10 +111,11 @@ def _find_header(label: str, rows: list[list[str]], finder: ColumnFinder) -> tup
             above = [own for own in rows[:at] if len(own) == len(row)]
             if any(is_number(cell) for own in above for cell in (own if len(own) > 2 else own[:1])):
                 raise InputError(f"{label} has data above its header. Move the header up.")
-            return row, at + 1
+            is_commented = row[0] in _COMMENT_MARKS and len(rows[-1]) == len(row) - 1
+            return row[is_commented:], at + 1
         if len(row) > 2 and sum(map(is_number, row)) > 1 and not _is_title(row):
             break
-    skip = next((at for at, row in enumerate(rows) if not _is_title(row)), 0)
+    skip = next((at for at, row in enumerate(rows) if len(row) > 1 and not _is_title(row)), 0)
     first, *rest = rows[skip:]
     is_unlike_data = any(map(is_number, rest[0] if rest else "0")) or finder.names_any(first)
     if is_unlike_data and not any(map(is_number, first)):
@@ -125,5 +130,5 @@ def _without_empty_end(row: list[str]) -> list[str]:
 
 def _is_title(row: list[str]) -> bool:
     """Whether the row is a comment, or has just one cell, with letters in it, as a title does."""
-    is_comment = row[0].partition(" ")[0] in ("#", "%")
+    is_comment = row[0].partition(" ")[0] in _COMMENT_MARKS
     return is_comment or (sum(map(bool, row)) == 1 and any(map(str.isalpha, "".join(row))))

@@ -9,6 +9,7 @@ from starcast_core.arrays import Ints, Mask
 from starcast_core.data.limits import ID_PATTERN, MAX_ID_LENGTH
 from starcast_training.ingest.reading.bad_rows import BadRows
 from starcast_training.ingest.reading.cells import NESTED
+from starcast_training.ingest.reading.table import Table
 from starcast_training.ingest.reading.text import UNDECODED, UNDECODED_CAUSE
 from starcast_training.ingest.writing import ERROR_CELL, ROUNDED, unescape
 
@@ -21,6 +22,8 @@ _SPREADSHEET_FAULTS = {
     f"^{ROUNDED}": "has been rounded, as spreadsheets do",
     f"^{ERROR_CELL}": "is a spreadsheet's error",
 }
+_TSV_FAULTS = {'^"[^"]*$': "has a quote that is not closed"}
+"""In other cells of such a file, a lone quote is text."""
 
 
 class EncodedColumn(NamedTuple):
@@ -57,10 +60,10 @@ def mended(texts: pa.Array) -> pa.Array:
     return unescape(pc.replace_substring_regex(texts, _KEPT_AS_TEXT, r"\1"))
 
 
-def ids_of(cells: pa.ChunkedArray, role: str, verbatim: bool, bad_rows: BadRows) -> EncodedColumn:
-    """A column of ids, `mended` unless `verbatim`, with its texts sorted. Notes the bad ones."""
+def ids_of(cells: pa.ChunkedArray, role: str, table: Table, bad_rows: BadRows) -> EncodedColumn:
+    """A column of ids, `mended` if need be, with its texts sorted. Bad ones are noted."""
     column = EncodedColumn.of(cells)
-    texts = column.texts if verbatim else mended(column.texts)
+    texts = column.texts if table.verbatim else mended(column.texts)
 
     def refuse(marked: Mask, cause: str) -> None:
         bad_rows.add(
@@ -70,7 +73,8 @@ def ids_of(cells: pa.ChunkedArray, role: str, verbatim: bool, bad_rows: BadRows)
 
     lengths = pc.utf8_length(texts).to_numpy()
     bad_rows.add(column.rows_with(lengths == 0), lambda _: f"the {role} id is missing")
-    for pattern, cause in (_FAULTS | ({} if verbatim else _SPREADSHEET_FAULTS)).items():
+    faults = _FAULTS | ({} if table.verbatim else _SPREADSHEET_FAULTS)
+    for pattern, cause in (faults | (_TSV_FAULTS if table.delimiter == "\t" else {})).items():
         refuse(matching(column.texts, pattern), cause)
     refuse(lengths > MAX_ID_LENGTH, f"is longer than the limit of {MAX_ID_LENGTH} characters")
     refuse(~matching(texts, ID_PATTERN), "has a control character")

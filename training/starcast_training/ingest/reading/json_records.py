@@ -11,7 +11,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from starcast_core.errors import InputError
-from starcast_training.ingest.reading.cells import texts_of_values
+from starcast_training.ingest.reading.cells import text_of, texts_of_values
 from starcast_training.ingest.reading.table import BLOCK_ROWS, Block, Table
 from starcast_training.ingest.reading.text import TextFile
 
@@ -38,7 +38,8 @@ def parse(text: str) -> Any:
     except ValueError:
         if "'" in text:
             with suppress(SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
-                return ast.literal_eval(text)
+                text_of([value := ast.literal_eval(text)])  # This fails on half a character.
+                return value
         raise
 
 

@@ -31,14 +31,20 @@ def refuse_wide_sheet(table: Table, has_header: bool) -> NoReturn:
     """Raise the InputError for a table that seems to have a column for each movie."""
     read = "read_csv('FILE', sep=None, engine='python'" if table.delimiter else "read_excel('FILE'"
     labels = "index_col=0" if has_header else "header=None"
+    if not has_header and all(map(_begins_with_its_count, table.head)):  # As Jester's rows do.
+        labels += f", usecols=range(1, {len(table.header)})"
     command = _python(f"import pandas; pandas.{read}, {labels}, dtype=str){_STACK}")
     _refuse(
         f"{table.label} looks like a wide sheet, with a row for each user and a column for each "
         "movie. If it is not, choose with --user-column, --movie-column and --rating-column.",
         command if table.head else f"frame{_STACK}  # In pandas, with the users as the index.",
         "\nAdd --unrated VALUE if a value such as 99 means 'not rated'."
-        + " Each column becomes a movie, so first delete any that is not." * (not has_header),
+        + " If a column has the users' ids, add a header first." * (not has_header),
     )
+
+
+def _begins_with_its_count(row: list[str]) -> bool:
+    return row[0] == str(sum(cell not in ("", "99") for cell in row[1:]))
 
 
 def _python(code: str) -> str:

@@ -36,6 +36,7 @@ _FLAGS = (
 """The last columns of MovieLens 100K's `u.item`, which has 24."""
 
 _ENTITY = re.compile(r"&(amp|quot|apos|lt|gt|nbsp|[a-zA-Z](acute|grave|uml)|#\d+|#x[\da-fA-F]+);")
+_MOST_CANDIDATES = 50
 _CHOOSE = "--title-column, --genres-column and --year-column"
 
 Columns = Mapping[int, pa.ChunkedArray]
@@ -66,26 +67,28 @@ def read_movies(
         values = {at: _values(column, table.verbatim) for at, column in columns.items()}
         named = [at for at, name in enumerate(table.header) if plain(name) == key_name != ""]
         named = named or (finder.matches(ID, table.header) if any(table.header) else [0])
-        at = evidence.choose_id(table, values, named, rated, stored)
+        at = evidence.choose_id(table, values, [at for at in named if at in values], rated, stored)
         if ratings_file:
             evidence.check_join(table, at, values[at], rated, ratings_file)
     positions = {ID.name: at} | _described_by(table, finder, columns, at)
     cells = {role: columns[at] for role, at in positions.items()}
     if _has_genre_flags(table) and not finder.given[GENRES]:
         cells[GENRES.name] = _genres_of_flags(columns)
-    ids = ids_of(cells[ID.name], "movie", table.verbatim, bad_rows)
+    ids = ids_of(cells[ID.name], "movie", table, bad_rows)
     is_spaced = table.header[positions.get(GENRES.name, at)].endswith("_seq")
     movies = movies_of(table, ids, cells, bad_rows, is_spaced)
     empty = pa.chunked_array([pa.repeat("", len(ids.codes))])
     written = {"movie_id": cells[ID.name]}
     written |= {role.name: cells.get(role.name, empty) for role in DESCRIPTIONS}
-    advice = f"To read other columns, or 'none', use {_CHOOSE}. {SKIP_ADVICE}"
+    advice = f"If a column is not what we took it for, use {_CHOOSE}. {SKIP_ADVICE}"
     bad_rows.refuse_or_write(bad_rows_file, written, advice)
     first_rows = [
         {"id": movie.movie_id, "title": movie.title, "genres": movie.genres, "year": movie.year}
         for movie in movies[:SHOWN_ROWS]
     ]
-    summary = table.summary(positions, first_rows, bad_rows, _notes(movies, rated))
+    summary = table.summary(
+        positions, first_rows, bad_rows, _notes(movies, int(bad_rows.good.sum()), rated)
+    )
     if GENRES.name in cells.keys() - positions:
         summary.columns[GENRES.name] = f"flags in the last {len(_FLAGS)} columns"
         del summary.ignored_columns[-len(_FLAGS) :]
@@ -97,12 +100,11 @@ def _candidates(table: Table, finder: ColumnFinder, key_name: str) -> list[int]:
     if not any(table.header):
         return list(range(len(table.header)))
     pattern = "|".join([ANY_ID, *(name for role in finder.roles for name in role.names)])
-    chosen = {at for role in finder.roles for at in finder.matches(role, table.header)}
-    return [
-        at
-        for at, name in enumerate(map(plain, table.header))
-        if at < 2 or at in chosen or name == key_name or re.fullmatch(pattern, name)
-    ]
+    names = [plain(name) for name in table.header]
+    suggested = [at for at, name in enumerate(names) if at < 2 or re.fullmatch(pattern, name)]
+    chosen = [at for role in finder.roles for at in finder.matches(role, table.header)[:2]]
+    key = [names.index(key_name)] if key_name in names else []
+    return sorted({*suggested[:_MOST_CANDIDATES], *chosen, *key})
 
 
 def _values(column: pa.ChunkedArray, verbatim: bool) -> set[str]:
@@ -127,6 +129,7 @@ def _described_by(table: Table, finder: ColumnFinder, columns: Columns, id_at: i
     if not any(table.header):
         free = {at: head for at, head in heads.items() if at not in (id_at, *positions.values())}
         positions |= _by_values(table, free, [name for name in found if name not in positions])
+        _check_commas(table, free)
     if not positions:
         raise InputError(
             f"{table.label} has no title, genres or year among: {listing(table)}. Choose with "
@@ -151,15 +154,24 @@ def _by_values(table: Table, free: Mapping[int, list[str]], roles: Sequence[str]
     wanted = [role for role in (TITLE.name, GENRES.name) if role in roles]
     found = dict(zip(wanted, sorted(texts, key=lists.__contains__), strict=False))
     found |= {YEAR.name: years[0]} if years and YEAR.name in roles else {}
-    genres = free.get(found.get(GENRES.name, -1), [])
-    may_be_a_titles_end = table.delimiter == "," and "" in genres and "|" not in "".join(genres)
-    if may_be_a_titles_end or (wanted and len(texts) > 2) or (YEAR.name in found and years[1:]):
+    if (wanted and len(texts) > 2) or (YEAR.name in found and years[1:]):
         raise InputError(
             f"{table.label} has no header, and we cannot tell its columns apart: {listing(table)}. "
-            f"If titles have commas, put them in quotes. Otherwise give a position, or 'none', to "
-            f"each of {_CHOOSE}."
+            f"Give a position, or 'none', to each of {_CHOOSE}."
         )
     return found
+
+
+def _check_commas(table: Table, free: Mapping[int, list[str]]) -> None:
+    """Raise InputError if the last column, which only some rows have, may be part of a title."""
+    last = free.get(len(table.header) - 1, [])
+    is_prose = any(map(_is_text, last)) and not any("|" in cell for cell in last)
+    if table.delimiter == "," and table.is_uneven and is_prose:
+        raise InputError(
+            f"{table.label} has no header, and some rows have more fields than others. If titles "
+            f"have commas, put them in quotes. If those are genres, add --genres-column "
+            f"{len(table.header)}."
+        )
 
 
 def _is_text(cell: str) -> bool:
@@ -177,9 +189,11 @@ def _genres_of_flags(columns: Columns) -> pa.ChunkedArray:
     return pc.binary_join_element_wise(*names, "|")
 
 
-def _notes(movies: Sequence[Movie], rated: Set[str]) -> list[str]:
-    """What a user should know of these movies, though they were read as they stand."""
+def _notes(movies: Sequence[Movie], rows: int, rated: Set[str]) -> list[str]:
+    """What a user should know of the movies of so many rows, though they were read."""
     notes = []
+    if rows > len(movies):
+        notes.append(f"{rows - len(movies):,} rows repeat an id. The last row of each id is kept.")
     texts = (text for movie in movies for text in (movie.title or "", *movie.genres))
     if example := next(filter(_ENTITY.search, texts), None):
         notes.append(f"Some text looks like HTML, such as {example[:60]!r}. It is kept as typed.")

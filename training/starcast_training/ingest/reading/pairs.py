@@ -1,6 +1,6 @@
 """Reading the user, the movie and the time of each row: all that pairs to predict have."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -66,14 +66,17 @@ class PairRows:
         return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, [text])])
 
     def _ids(self) -> tuple[EncodedColumn, EncodedColumn]:
-        table, is_named = self.table, USER.name not in self.cells
-        users = ids_of(self.column(USER), USER.name, table.verbatim or is_named, self.bad_rows)
-        movies = ids_of(self.column(MOVIE), MOVIE.name, table.verbatim, self.bad_rows)
+        table = self.table
+        of_users = table if USER.name in self.cells else replace(table, verbatim=True)
+        users = ids_of(self.column(USER), USER.name, of_users, self.bad_rows)
+        movies = ids_of(self.column(MOVIE), MOVIE.name, table, self.bad_rows)
         if self.is_by_order:
             evidence.check_order_by_shape(table.label, users, movies)
-        name = roles.plain(table.header[self.positions[MOVIE.name]])
-        if name == "title" and not self.options.movie_column:
+        names = {role: roles.plain(table.header[at]) for role, at in self.positions.items()}
+        if names[MOVIE.name] == "title" and not self.options.movie_column:
             evidence.check_title(table.label, table.unread(self.positions), users, movies)
+        if names.get(USER.name) == "uid" and not self.options.user_column:
+            evidence.check_uid(table.label, table.unread(self.positions), users)
         return users, movies
 
     def _times(self) -> Ints:
@@ -95,6 +98,6 @@ def _export_of(table: Table, options: ReadOptions) -> Export | None:
 
 def _described_by(export: Table) -> Positions:
     """The columns in which an export has its movies' titles, genres and years."""
-    finder = ColumnFinder(roles.DESCRIPTIONS, ImportOptions())
+    finder = ColumnFinder(roles.DESCRIPTIONS, ImportOptions(genres_column="Genres"))  # Not "Tags".
     found = {role.name: finder.matches(role, export.header) for role in finder.roles}
     return {name: positions[0] for name, positions in found.items() if positions}

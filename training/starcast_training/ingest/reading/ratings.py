@@ -1,5 +1,6 @@
 """Reading ratings."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -124,7 +125,7 @@ def _good_rows(
     )
     if not kept.all():
         read.keep(kept)
-    notes = [f"This is an export from {rows.export.site}."] if rows.export else []
+    notes = _notes(rows)
     if values[0] == scale.low == 0 and values[-1] > 2 and not given:
         notes.append(
             f"0 is read as a rating, in {counts[0]:,} rows. If it is none, use --unrated 0."
@@ -132,6 +133,14 @@ def _good_rows(
     first_rows = read.table(slice(SHOWN_ROWS)).rename_columns([role.name for role in _ROLES])
     read.file = rows.table.summary(rows.positions, first_rows.to_pylist(), bad_rows, notes)
     return read
+
+
+def _notes(rows: PairRows) -> list[str]:
+    notes = [f"This is an export from {rows.export.site}."] if rows.export else []
+    dates = [name for name in rows.table.unread(rows.positions) if re.search("(?i)date|time", name)]
+    if dates and TIME.name not in rows.positions and not rows.options.time_column:
+        notes.append(f"If {dates[0]!r} says when each was rated, use --time-column.")
+    return notes
 
 
 def _levels_of(ratings: EncodedColumn, rows: PairRows) -> tuple[Floats, Mask]:

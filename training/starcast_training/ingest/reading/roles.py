@@ -101,6 +101,7 @@ class Export(NamedTuple):
 
 EXPORTS = (
     Export("IMDb", "Const", "Your Rating", "Date Rated", Scale(1, 10)),
+    Export("IMDb", "const", "You rated", "created", Scale(1, 10)),
     Export("Letterboxd", "Letterboxd URI", "Rating", "Date", Scale(0.5, 5)),
     Export("Goodreads", "Book Id", "My Rating", "Date Added", Scale(1, 5), ("", "0")),
 )

@@ -91,10 +91,14 @@ def _likely_code(values: Floats, counts: Ints) -> float | None:
     if counts[0] > few and low < 0 <= values[1] and high > 1 and high != -low:
         return float(low)
     if counts[0] > few and low == 0 and high > 2:
-        # A real 0 is no more common than the next step up, give or take chance.
-        zeros, ones = counts[0], counts[1:][values[1:] <= max(1, high / 10)].max(initial=0)
-        if not ones or zeros > 1.2 * ones + 2 * math.sqrt(zeros + ones):
+        # Real ratings thin out towards 0, as they do from 2 to 1, give or take chance.
+        steps = np.ceil(values / max(1, high / 10))
+        zeros, ones, twos = (counts[steps == step].max(initial=0) for step in range(3))
+        expected = ones * min(1, ones / max(twos, 1))
+        if not ones or zeros > 1.2 * expected + 2 * math.sqrt(zeros + ones):
             return 0.0
+    if high == 99 and counts[-1] > max(counts.sum() / 20, 5 * counts[-2]):
+        return 99.0
     is_apart = high - values[-2] > max(2, (values[-2] - low) / 2) and len(values) > 2
     if counts[-1] > few and is_apart and (counts.sum() >= 30 or high in (99, 999)):
         return float(high)

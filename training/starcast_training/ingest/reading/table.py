@@ -65,6 +65,8 @@ class Table:
     """What messages call a row: "line" or "row"."""
     head: list[list[str]] = field(default_factory=list)
     """The first rows of data, if the header had to be looked for among them."""
+    is_uneven: bool = False
+    """True if some of those rows had fewer fields than others."""
     faults: dict[int, str] = field(default_factory=dict)
     """Why a row could not be split into cells, by its number. `blocks` adds to it."""
     delimiter: str | None = None

@@ -39,7 +39,7 @@ class TextFile:
         self.encoding = codecs.lookup(found or "utf_8").name
         self.beginning = "\0"
         with self.open() as file, suppress(UnicodeError):  # UTF-16 and 32 need their mark.
-            self.beginning = file.read(MAX_LINE // 32)
+            self.beginning = file.read(1 << 15) + file.readline(MAX_LINE) + file.readline(80)
         if "\0" in self.beginning[:1000]:
             raise InputError(
                 f"{label} is not text. We read CSV, JSON, xlsx and Parquet, plain or in gzip or "

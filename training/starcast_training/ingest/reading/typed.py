@@ -36,7 +36,7 @@ def read_parquet(path: Path, label: str) -> Table:
     """Open a Parquet file, or a folder of parts, where a folder `name=value` gives a column."""
     from pyarrow import dataset
 
-    if (path / "_delta_log").exists() or ((path.parent / "metadata").is_dir() and path.is_dir()):
+    if (path / "_delta_log").exists() or any(path.glob("../metadata/*.metadata.json")):
         raise InputError(
             f"{label} is a Delta or Iceberg table, whose files may hold deleted rows. Export it "
             "as plain Parquet."
