@@ -31,6 +31,10 @@ SEEDS = [
     b"1 2 3\n4 5 1\n",
     b"user|item|score|date\na|b|-10|2023-11-14T23:13:20+01:00\nc|d|10|Tue, 14 Nov 2023\n",
     b'{"user":1,"item":"a","rating":4,"ts":null}\n{"user":2.0,"item":[1],"rating":1e0}\n',
+    b'[{"user": 1, "movie": "a", "rating": 4, "genres": [{"name": "A"}], "id": NaN}]',
+    b"{'user': 1, 'asin': 'a', 'overall': 4, 'categories': [['A']], 'time': '09 13, 2009'}\n",
+    b'1,2001,Salt, Smoke\n2,NULL,"A \\"b\\""\n',
+    b"Const,Your Rating,Date Rated,Title,Year\ntt1,7,2021-01-02,A,2001\n",
     b"id\ttitle\tgenres\tyear\n1\tL\xe9on (1994)\t['A', 'B']\t1994\n",
 ]
 PIECES = [
@@ -64,6 +68,8 @@ def check(data):
             read_movies(path)
         with suppress(InputError):
             read_pairs(path, ReadOptions())
+        with suppress(InputError):
+            read_ratings(path, ReadOptions(user_id="me", unrated=0))
         try:
             read = read_ratings(path, ReadOptions(), bad_rows_file=Path(folder, "bad.csv"))
         except InputError:

@@ -140,6 +140,8 @@ def test_doubled_tabs(file):
 
 
 def test_a_space_inside_a_tabs_field_stays(file):
+    assert len(read(file("Export of 17 May 2024\nuser\tmovie\trating\na\tx\t4\n"))) == 1
+    assert read(file("ann x\t4\n")) == [("ann", "x", 4, None)]
     assert read(file("Ann Lee\tBig Fish\t4\n")) == [("Ann Lee", "Big Fish", 4, None)]
 
 

@@ -112,8 +112,7 @@ def import_ratings(
             movies,
             options,
             ratings_file=read.file,
-            rated=rated,
-            stored=stored,
+            known=evidence.Known(rated, stored),
             bad_rows_file=bad_movies,
         )
         summaries.append(movies_file)

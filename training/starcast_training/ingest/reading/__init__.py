@@ -2,7 +2,8 @@
 
 1. `source` opens anything as a `Table` of text, through `files` and the module of its format:
    `delimited`, `json_records` or `typed`. `grid` finds the header where it is one of the rows.
-2. `columns` finds which column plays which of the `roles`, and `evidence` checks that by values.
-3. `ratings` and `movies` make values of the cells, with `ids`, `dates`, `scales` and
+2. `columns` and `movie_columns` find which column plays which of the `roles`. `evidence` checks
+   that by the values.
+3. `pairs`, `ratings` and `movies` make values of the cells, with `ids`, `dates`, `scales` and
    `descriptions`, and note faults in `BadRows`.
 """

@@ -105,11 +105,10 @@ class ColumnFinder:
         """Raise InputError if there are fewer columns than roles that need one."""
         if (width := len(table.header)) < self.required_count:
             names = ", ".join(role.name for role in self.roles if role.required)
+            alone = " For one person's ratings, add --user-id ID." if USER in self.roles else ""
             raise InputError(
                 f"{table.label} has only {width} column{'s' * (width > 1)}: {listing(table)}. We "
-                f"expect: {names}. If its lines were split wrongly, add --delimiter."
-                + " For one person's ratings, add --user-id ID."
-                * (USER in self.roles)
+                f"expect: {names}. If its lines were split wrongly, add --delimiter.{alone}"
             )
 
     def _by_position(self, table: Table, chosen: bool) -> Positions:
@@ -146,9 +145,9 @@ def listing(table: Table) -> str:
     return ", ".join(c[:40] if c.isprintable() else repr(c[:40]) for c in cells)
 
 
-def _is_counting(cells: Sequence[str], first: int = 1) -> bool:
-    """Whether the cells after the first are `first`, the next number and so on."""
-    return list(cells[1:]) == [str(first + at) for at in range(len(cells) - 1)]
+def _is_counting(cells: Sequence[str]) -> bool:
+    """Whether the cells after the first are 1, 2, 3 and so on."""
+    return list(cells[1:]) == list(map(str, range(1, len(cells))))
 
 
 def _may_be_ratings(last: Sequence[str], table: Table) -> bool:

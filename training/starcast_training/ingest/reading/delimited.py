@@ -90,7 +90,7 @@ class _Splitter:
         else:
             rows = pc.split_pattern(lines, self._delimiter, max_splits=self._max_splits)
         if self._delimiter == "\t" and self._fewest > 1 and " " in chunk:  # They may be mixed.
-            is_short = pc.less(pc.list_value_length(rows), self._fewest)
+            is_short = np.isin(pc.list_value_length(rows), range(2, self._fewest))
             is_spaced = pc.or_(is_short, pc.match_substring_regex(lines, _SPACED_NUMBERS))
             if pc.any(is_spaced).as_py():
                 rows = pc.if_else(is_spaced, _at_whitespace(lines), rows)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence, Set
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,13 @@ _USER_ID = r"^(A[0-9A-Z]{9,}|\S+@\S+\.\w+|(?i:(u|ur|user|customer)[-_]?\d+))$"
 """Ids that show what they are: ASINs, ISBNs and IMDb's; Amazon's reviewers and e-mail addresses."""
 
 _OTHER_THAN_A_MOVIES = r"id|.*(review|rating|row|order|session|user|customer|zip|post|country).*"
+
+
+class Known(NamedTuple):
+    """The ids of the movies that an import rates, and of those that the store describes."""
+
+    rated: Set[str]
+    stored: Set[str]
 
 
 def _share(texts: pa.Array, pattern: str) -> float:
@@ -86,20 +94,16 @@ def check_title(
 
 
 def choose_id(
-    table: Table,
-    columns: Mapping[int, Set[str]],
-    named: Sequence[int],
-    rated: Set[str],
-    stored: Set[str],
+    table: Table, columns: Mapping[int, Set[str]], named: Sequence[int], known: Known
 ) -> int:
     """The position of a movies table's id column. Raises InputError if that is in doubt.
 
     `columns` has the values of each that it may be, and `named` those that their name or place
-    suggests. The column must hold the most of the `rated` movies' ids, and of the `stored` ones.
+    suggests. The column must hold the most of each set of `known` ids.
     One that is not named must also hold nearly all, where no named one holds over half.
     """
     shares = {
-        at: np.array([len(ids & known) / len(known) for known in (rated, stored) if known] or [0])
+        at: np.array([len(ids & own) / len(own) for own in known if own] or [0])
         for at, ids in columns.items()
     }
     has_id_name = {at for at in columns if re.fullmatch(ANY_ID, plain(table.header[at]))}

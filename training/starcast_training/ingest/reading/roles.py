@@ -65,18 +65,15 @@ GENRES = Role(
     ("genres?", "category|categories|tags", f"{_THINGS}(genres?|category|categories)|class"),
     required=False,
 )
-YEAR = Role(
-    "year",
-    "year_column",
-    (
-        "(release|start)?year|yearof(publication|release)",
-        "released(ate)?",
-        "(original|first).*year.*",  # From here on, the values must be years too.
-        "(?!.*(birth|born|death|end|last|added|read)).*year.*",
-        ".*(publi.*|releas.*|air|premiere|launch)date|date.*(published|released)|published",
-    ),
-    required=False,
+YEAR_NAMES = "(release|start)?year|yearof(publication|release)", "released(ate)?"
+YEAR_HINTS = (
+    "(original|first).*year.*",
+    "(?!.*(birth|born|death|end|last|added|read)).*year.*",
+    ".*(publi.*|releas.*|air|premiere|launch)date|date.*(published|released)|published",
 )
+"""Names that count only if there are years under them."""
+
+YEAR = Role("year", "year_column", (*YEAR_NAMES, *YEAR_HINTS), required=False)
 DESCRIPTIONS = TITLE, GENRES, YEAR
 
 

@@ -45,9 +45,8 @@ class TextFile:
                 f"{label} is not text. We read CSV, JSON, xlsx and Parquet, plain or in gzip or "
                 "zip. If it is UTF-16 with no byte order mark, add --encoding utf-16-le."
             )
-        if not found or (
-            sample and not named and any(map(_GARBLED.search, _blocks_beyond_ascii(path)))
-        ):
+        is_guess = sample and not named
+        if not found or (is_guess and any(map(_GARBLED.search, _blocks_beyond_ascii(path)))):
             raise InputError(
                 f"{label} is not all in UTF-8, UTF-16 or Windows-1252. Name its encoding, as in "
                 "--encoding cp1251 for Cyrillic or --encoding latin-1. If it is UTF-8 with a few "
