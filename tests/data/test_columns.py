@@ -183,8 +183,9 @@ def test_text_that_may_not_be_genres(file):
     assert titles(uneven, genres_column=3) == titles(wide, **chosen) == ["Dune", "Salt"]
 
 
-def test_a_row_of_movies_that_broke_in_two(file):
-    text = "id,plot,genres,title\n" + "1,a,A,Dune\n" * 100 + "2,b\nc,A,Salt\n"
+@pytest.mark.parametrize(("more", "before"), [("", 100), (",x", 1)])
+def test_a_row_of_movies_that_broke_in_two(file, more, before):
+    text = f"id,plot,genres,title{more}\n" + f"1,a,A,Dune{more}\n" * before + "2,b\nc,A,Salt\n"
     with pytest.raises(StarcastError, match="2 bad rows"):
         imported(ratings_of([1]), movies=file(text, "movies"))
 

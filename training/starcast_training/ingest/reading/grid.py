@@ -82,7 +82,8 @@ def table_of(
     is_uneven = any(len(row) < width for row in head[skip:])
 
     def blocks(wanted: Sequence[int]) -> Iterator[Block]:
-        must_be_full = any(header) and (finder.needs_full_rows or not is_uneven)
+        is_by_hand = is_uneven and width <= 4  # People leave out empty fields at the end.
+        must_be_full = any(header) and (finder.needs_full_rows or not is_by_hand)
         fewest = max(wanted) + 1 if must_be_full else min(2, width)
         for rows in chain([first.take(slice(skip, None))], pending):
             for at in _ragged(rows, width, fewest if unit == "line" else 0).tolist():
