@@ -130,6 +130,16 @@ def test_a_doubtful_id_column_is_left_to_the_user(rated, movies):
     }
 
 
+def test_a_later_movies_file_may_hold_only_new_movies():
+    def movies(ids):
+        return {"id": ids, "title": [f"T{n}" for n in ids]}
+
+    with Starcast() as starcast:
+        starcast.import_ratings(ratings_of(range(20)), movies=movies(range(20)))
+        summary = starcast.import_ratings(ratings_of(range(22)), movies=movies(range(20, 60)))
+        assert (summary.described, summary.without_metadata) == (40, 0)
+
+
 @pytest.mark.parametrize("name", ["Lokal", "Kneipe"])
 def test_the_movie_column_carries_over(file, name):
     movies = file("Ort;Preis;Lokal;name\nUlm;3;a;Anker\nUlm;2;b;Bär\n", "places.csv")

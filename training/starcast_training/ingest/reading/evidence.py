@@ -129,8 +129,8 @@ def check_join(
 ) -> None:
     """Raise InputError if a movies table's ids, at this position, seem to be of another kind.
 
-    They do if they match few of the `rated` ones, and either the ratings have another column of
-    their name, or they have no telling name and match only as unrelated numbers would.
+    They do if they match few of the `rated` ones that the store lacks, and either the ratings have
+    another column of their name, or they have no telling name and match as any numbers might.
     """
     name, matches = table.name_of(at), len(ids & rated)
     if matches >= 0.8 * min(len(ids), len(rated)):

@@ -63,7 +63,7 @@ def find_id(
     named = [at for at in named if at in values] if any(table.header) else [0]
     at = evidence.choose_id(table, values, named, known)
     if ratings:
-        evidence.check_join(table, at, values[at], known.rated, ratings)
+        evidence.check_join(table, at, values[at], known.rated - known.stored, ratings)
     return at
 
 
