@@ -92,8 +92,8 @@ class Starcast:
         """Add ratings, all or none. `reading` takes the fields of `ImportOptions`.
 
         Bad rows are refused, unless `bad_rows` names a file to write them to; those of `movies` go
-        beside it. So is an import that would change many stored ratings with no later timestamp,
-        unless `overwrite` is set.
+        beside it. An import that would change many stored ratings with no later timestamp is
+        refused, unless `overwrite` is set.
         """
         from starcast_training.ingest.importing import import_ratings
 

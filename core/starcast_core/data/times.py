@@ -39,14 +39,10 @@ def stamped(timestamp: int | None, moment: int) -> int:
     return moment if timestamp is None else min(timestamp, moment)
 
 
-def midnight(year: int, month: int, day: int) -> int | None:
-    """The first second of that day, or None if there is no such day."""
-    try:
-        return calendar.timegm(date(year, month, day).timetuple())
-    except (ValueError, OverflowError):
-        return None
-
-
 def from_compact_date(number: int) -> int | None:
     """The first second of a date written as a number, such as 20240517. None if it is no date."""
-    return midnight(number // 10_000, number // 100 % 100, number % 100)
+    try:
+        day = date(number // 10_000, number // 100 % 100, number % 100)
+    except (ValueError, OverflowError):
+        return None
+    return calendar.timegm(day.timetuple())

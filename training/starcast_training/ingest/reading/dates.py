@@ -14,7 +14,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from starcast_core.arrays import Floats, Ints
-from starcast_core.data.times import COMPACT_DATES, DAY, EARLIEST, LATEST, NO_TIME
+from starcast_core.data.times import (
+    COMPACT_DATES,
+    DAY,
+    EARLIEST,
+    LATEST,
+    NO_TIME,
+    from_compact_date,
+)
 from starcast_core.errors import InputError
 from starcast_core.options import ReadOptions
 from starcast_training.ingest.reading.bad_rows import BadRows
@@ -103,8 +110,8 @@ def _from_numbers(numbers: Floats, unit: str | None, label: str) -> Floats:
                 f"Add {option} or --time-unit s."
             )
     if COMPACT_DATES.start <= low <= high < COMPACT_DATES.stop:
-        days = pa.array(numbers // 1, from_pandas=True).cast(pa.int64()).cast(pa.string())
-        return _by_distinct(days, lambda distinct: _parse(distinct, "%Y%m%d"))
+        days, codes = np.unique(np.nan_to_num(numbers).astype(int), return_inverse=True)
+        return np.array([*map(from_compact_date, days.tolist())], float)[codes]
     if max(-low, high) < _UNIT_BOUNDS[0]:
         return numbers
     return numbers / 1000.0 ** np.searchsorted(_UNIT_BOUNDS, np.abs(numbers), "right")

@@ -62,14 +62,14 @@ def plain_file(path: Path, names: Sequence[str]) -> Iterator[tuple[Path, str]]:
     label = str(path)
     with tempfile.TemporaryDirectory(prefix="starcast-") as scratch:
         try:
-            if path.is_dir() and (len(_named(_listing(path), names)) == 1 or not parts_in(path)):
-                path /= _pick(label, _listing(path), names)
+            if path.is_dir():
+                path = _table_in(path, names)
                 label = str(path)
             if not (path.is_file() or path.is_dir()):  # A pipe, or nothing at all.
                 with path.open("rb") as pipe:
                     path = _copy(pipe, Path(scratch, "piped"), label, MAX_UNPACKED)
             size = path.stat().st_size
-            for depth in range(_MAX_NESTING * path.is_file()):
+            for depth in range(_MAX_NESTING if path.is_file() else 0):
                 target = Path(scratch, str(depth))
                 if starts_with(path, b"\x1f\x8b"):
                     with gzip.open(path) as packed:
@@ -88,6 +88,14 @@ def plain_file(path: Path, names: Sequence[str]) -> Iterator[tuple[Path, str]]:
         except OSError as error:
             raise InputError(f"Cannot read {label}: {error.strerror or error}.") from None
         yield path, label
+
+
+def _table_in(folder: Path, names: Sequence[str]) -> Path:
+    """The folder's table that has one of `names`, or itself if it is one table in parts."""
+    listing = _listing(folder)
+    if len(_named(listing, names)) != 1 and parts_in(folder):
+        return folder
+    return folder / _pick(str(folder), listing, names)
 
 
 def parts_in(folder: Path) -> list[Path]:

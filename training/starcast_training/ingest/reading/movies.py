@@ -15,11 +15,7 @@ from starcast_training.ingest.reading.descriptions import movies_of
 from starcast_training.ingest.reading.evidence import Known
 from starcast_training.ingest.reading.ids import ids_of
 from starcast_training.ingest.reading.movie_columns import DESCRIPTION_OPTIONS, GENRE_FLAGS
-from starcast_training.ingest.reading.roles import (
-    DESCRIPTIONS,
-    GENRES,
-    ID,
-)
+from starcast_training.ingest.reading.roles import DESCRIPTIONS, GENRES, ID
 from starcast_training.ingest.reading.source import Source, open_table
 from starcast_training.ingest.reading.table import SHOWN_ROWS, FileSummary
 

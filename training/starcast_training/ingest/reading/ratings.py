@@ -104,7 +104,7 @@ def _good_rows(
     if scale:
         advice += scales.advice_on_strays(scale, values, can_widen=is_import)
         bad_rows.add(
-            ratings.rows_with((levels < scale.low) | (levels > scale.high)),
+            ratings.rows_with(scales.are_outside(scale, levels)),
             lambda row: f"the rating {ratings.text(row)} is outside the scale, {scale}",
         )
     described = (

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from starcast_core.arrays import Floats, Ints
+from starcast_core.arrays import Floats, Ints, Mask
 from starcast_core.data.scale import Scale
 from starcast_core.errors import InputError
 
@@ -29,6 +29,11 @@ def number_of(text: str) -> float:
     return number if math.isfinite(number) else math.nan
 
 
+def are_outside(scale: Scale, values: Floats) -> Mask:
+    """Whether each value lies below or above the scale. NaN does neither."""
+    return (values < scale.low) | (values > scale.high)
+
+
 def infer(label: str, values: Floats, counts: Ints) -> Scale:
     """The usual scale that nearly all ratings lie on, from their distinct `values` and `counts`.
 
@@ -39,7 +44,8 @@ def infer(label: str, values: Floats, counts: Ints) -> Scale:
     if scale and code is not None and not scale.low <= code <= scale.high:
         code = None  # It is a stray.
     real = values != code
-    scale = _usual_scale(values[real], counts[real])
+    if code is not None:
+        scale = _usual_scale(values[real], counts[real])
     if scale is None or _look_like_counts(values[real], counts[real], scale):
         raise InputError(
             f"{label}: the values run from {values[0]:g} to {values[-1]:g} and look like counts, "
@@ -125,7 +131,7 @@ def option_for(scale: Scale, values: Floats) -> str:
 
 def advice_on_strays(scale: Scale, values: Floats, can_widen: bool) -> str:
     """What to do about those of the distinct `values` that lie outside the scale, if any."""
-    strays = values[(values < scale.low) | (values > scale.high)]
+    strays = values[are_outside(scale, values)]
     unrated = (
         f"If {strays[0]:g} means 'not rated', add --unrated {strays[0]:g}. "
         if len(strays) == 1
@@ -140,7 +146,7 @@ def check_against(label: str, store: Scale, values: Floats, counts: Ints) -> Non
 
     A few strays are left for the caller to report as bad rows.
     """
-    outside = counts[(values < store.low) | (values > store.high)].sum()
+    outside = counts[are_outside(store, values)].sum()
     if counts.sum() >= 20 and outside > max(1, counts.sum() / 20):
         raise InputError(
             f"{label} has ratings from {values.min():g} to {values.max():g}, and the store's scale "
