@@ -20,6 +20,10 @@ class NotFoundError(StarcastError):
     """The run, movie or rating that was asked for does not exist."""
 
 
+class NoRatingsError(StarcastError):
+    """The run was trained on events alone, and so has no rating model."""
+
+
 class UnavailableError(StarcastError):
     """The database, the disk or a run cannot be used now."""
 

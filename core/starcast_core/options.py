@@ -1,6 +1,7 @@
 """The options of training and of reading, declared once for the command, Python and saved runs."""
 
 import io
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -30,6 +31,20 @@ class TrainOptions(BaseModel):
     min_ratings: int = Field(
         0, ge=0, description="Fit svd on only users and movies with more training ratings."
     )
+    goal: tuple[str, ...] = Field(
+        (),
+        description="A kind of event that lists should lead to, or `liked` for liked ratings. By "
+        "default both those and `purchase`; with neither, every kind.",
+    )
+    days: float | None = Field(
+        None, gt=0, le=1e6, description="Learn from only so many days of events, up to the newest."
+    )
+
+    @field_validator("goal", mode="before")
+    @classmethod
+    def _in_lower_case(cls, value: Any) -> Any:
+        kinds = [value] if isinstance(value, str) else value or ()
+        return [kind.strip().lower() if isinstance(kind, str) else kind for kind in kinds]
 
 
 _COLUMN = "Its name, or its position from 1."
@@ -93,8 +108,15 @@ class ReadOptions(BaseModel):
 
 
 class ImportOptions(ReadOptions):
-    """`ReadOptions`, and their like for the movies file."""
+    """`ReadOptions`, and their like for events and for the files of movies and of users."""
 
+    event: str | None = Field(
+        None,
+        min_length=1,
+        description="The kind of every event. With --unrated, it keeps those rows as events.",
+    )
+    event_column: str | None = Field(None, description=_OPTIONAL_COLUMN)
+    value_column: str | None = Field(None, description=_OPTIONAL_COLUMN)
     movies_id_column: str | None = Field(None, description=f"In the movies file. {_COLUMN}")
     title_column: str | None = Field(None, description=_OPTIONAL_COLUMN)
     genres_column: str | None = Field(None, description=_OPTIONAL_COLUMN)
@@ -102,3 +124,19 @@ class ImportOptions(ReadOptions):
     movies_delimiter: _Delimiter | None = Field(None, description="Of the movies file.")
     movies_sheet: str | None = Field(None, description="Of the movies file.")
     movies_query: str | None = Field(None, description="SQL to run, if --movies is a database.")
+    users_id_column: str | None = Field(None, description=f"In the users file. {_COLUMN}")
+    users_delimiter: _Delimiter | None = Field(None, description="Of the users file.")
+    users_sheet: str | None = Field(None, description="Of the users file.")
+    users_query: str | None = Field(None, description="SQL to run, if --users is a database.")
+    column_type: tuple[str, ...] = Field(
+        (),
+        description="NAME=TYPE sets an attribute's type: number, flag, date, label, labels, text "
+        "or vector. NAME=none leaves the column out. A * in NAME matches anything.",
+    )
+
+    @field_validator("column_type", mode="before")
+    @classmethod
+    def _as_assignments(cls, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return [f"{name}={kind}" for name, kind in value.items()]
+        return [value] if isinstance(value, str) else value or ()

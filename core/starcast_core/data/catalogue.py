@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from starcast_core.arrays import Floats, Ints, Mask, most_frequent, starts_of
+from starcast_core.data.attribute_rows import NO_ATTRIBUTES, Attributes
 from starcast_core.data.ids import Texts, Vocabulary
 
 NO_YEAR = 0
@@ -38,9 +39,10 @@ class Catalogue:
     genre_names: list[str]
     genre_codes: Ints
     genre_starts: Ints
+    attributes: Attributes = NO_ATTRIBUTES
 
     @classmethod
-    def of(cls, movies: Sequence[Movie]) -> Self:
+    def of(cls, movies: Sequence[Movie], attributes: Attributes = NO_ATTRIBUTES) -> Self:
         """The catalogue whose rows are these movies, in their order."""
         names = sorted({genre for movie in movies for genre in movie.genres})
         code = {name: number for number, name in enumerate(names)}
@@ -52,6 +54,7 @@ class Catalogue:
             genre_names=names,
             genre_codes=np.array([code[g] for movie in movies for g in movie.genres], np.int32),
             genre_starts=starts_of([len(movie.genres) for movie in movies]),
+            attributes=attributes,
         )
 
     def __len__(self) -> int:
@@ -67,14 +70,26 @@ class Catalogue:
             self.hidden.item(row),
         )
 
-    def commonest_genres(self, most: int, weights: Floats | Ints | None = None) -> list[str]:
-        """The names of up to `most` genres, starting with the one that most movies have.
+    def take(self, is_kept: Mask) -> "Catalogue":
+        """Only the movies that this mask keeps."""
+        if is_kept.all():
+            return self
+        movies = [self[row] for row in is_kept.nonzero()[0].tolist()]
+        return Catalogue.of(movies, self.attributes.take(is_kept))
 
-        With `weights`, of shape (movies,), each movie counts by its own, and a genre whose movies
-        all weigh nothing is left out.
+    def is_described(self) -> Mask:
+        """Whether each movie has a title, a year, a genre or an attribute. Shape: (movies,)."""
+        lists = [self.titles.starts, self.genre_starts]
+        lists += [self.attributes.documents.starts] if self.attributes.types else []
+        described: Mask = (self.years != NO_YEAR) | np.diff(lists).any(axis=0)
+        return described
+
+    def commonest_genres(self, most: int, weights: Floats | Ints) -> list[str]:
+        """The names of up to `most` genres, starting with the one whose movies weigh the most.
+
+        `weights` has the shape (movies,). A genre whose movies all weigh nothing is left out.
         """
-        amounts = None if weights is None else weights[self._movie_of_each_code()]
-        totals = np.bincount(self.genre_codes, amounts)
+        totals = np.bincount(self.genre_codes, weights[self._movie_of_each_code()])
         return [self.genre_names[code] for code in most_frequent(totals, most).tolist()]
 
     def genre_flags(self, names: Sequence[str]) -> Mask:

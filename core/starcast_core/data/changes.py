@@ -1,9 +1,10 @@
 """What can happen to the data while a run is being served."""
 
 from collections.abc import Container, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
 
+from starcast_core.data.attributes import Value
 from starcast_core.data.catalogue import Movie
 
 
@@ -24,7 +25,22 @@ class Erased:
     key: str
 
 
-Change = Rated | Erased | Movie
+@dataclass(frozen=True, slots=True)
+class MovieEdited(Movie):
+    """A movie's whole new description, and those `attributes` that changed. None removes one."""
+
+    attributes: dict[str, Value | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class UserEdited:
+    """All of a user's attributes, as they are now."""
+
+    user_id: str
+    attributes: dict[str, Value]
+
+
+Change = Rated | Erased | MovieEdited | UserEdited
 
 
 def erasure_key(user_id: str, timestamp: int | None = None) -> str:

@@ -1,11 +1,11 @@
-"""What users have rated."""
+"""What users have rated, and the events in which they showed an interest or a dislike."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from starcast_core.arrays import UNKNOWN, Floats, Ints
+from starcast_core.arrays import Floats, Ints
 from starcast_core.data.user_arrays import UserArray
 
 
@@ -20,20 +20,35 @@ class History(NamedTuple):
     times: Ints
 
 
+class EventHistory(NamedTuple):
+    """The same for their events, with the code of each one's kind. A movie may come many times."""
+
+    movies: Ints
+    kinds: Ints
+    times: Ints
+
+
 NO_HISTORY = History(np.empty(0, np.int32), np.empty(0, np.float32), np.empty(0, np.int64))
+NO_EVENTS = EventHistory(np.empty(0, np.int32), np.empty(0, np.uint8), np.empty(0, np.int64))
 
 
 @dataclass(frozen=True, eq=False)
 class Histories:
-    """Every user's history, end to end. That of user `u` is at `starts[u] : starts[u + 1]`."""
+    """Users' histories, end to end. That of user `u` is at `starts[u] : starts[u + 1]`.
+
+    It is empty for UNKNOWN, and for any user whose row lies past those of `starts`.
+    """
 
     starts: Ints
     movies: Ints
     ratings: Floats
     times: Ints
 
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
     def __getitem__(self, user: int) -> History:
-        if user == UNKNOWN:
+        if not 0 <= user < len(self.starts) - 1:
             return NO_HISTORY
         span = slice(self.starts.item(user), self.starts.item(user + 1))
         return History(self.movies[span], self.ratings[span], self.times[span])
@@ -42,3 +57,25 @@ class Histories:
         return [
             UserArray(values, self.starts) for values in (self.movies, self.ratings, self.times)
         ]
+
+
+@dataclass(frozen=True, eq=False)
+class EventHistories:
+    """Users' events, laid out as `Histories` are."""
+
+    starts: Ints
+    movies: Ints
+    kinds: Ints
+    times: Ints
+
+    def __getitem__(self, user: int) -> EventHistory:
+        if not 0 <= user < len(self.starts) - 1:
+            return NO_EVENTS
+        span = slice(self.starts.item(user), self.starts.item(user + 1))
+        return EventHistory(self.movies[span], self.kinds[span], self.times[span])
+
+    def user_arrays(self) -> list[UserArray]:
+        return [UserArray(values, self.starts) for values in (self.movies, self.kinds, self.times)]
+
+
+NO_EVENT_HISTORIES = EventHistories(np.zeros(1, np.int64), *NO_EVENTS)

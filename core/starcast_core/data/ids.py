@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from starcast_core.arrays import UNKNOWN, Array, Ints, starts_of
+from starcast_core.arrays import UNKNOWN, Array, Ints, Mask, starts_of
 
 
 def hash_ids(ids: Iterable[str]) -> Array:
@@ -46,6 +46,11 @@ class Texts:
 
     def tolist(self) -> list[str]:
         return [self[row] for row in range(len(self))]
+
+    def take(self, is_kept: Mask) -> "Texts":
+        """Only the texts that this mask keeps."""
+        lengths = np.diff(self.starts)
+        return Texts(self.utf8[is_kept.repeat(lengths)], starts_of(lengths[is_kept]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""What an id and a movie's description may be. Files, HTTP and Python all keep to these."""
+"""What ids, descriptions, attributes and events may be. Files, HTTP and Python keep to these."""
 
 MAX_ID_LENGTH = 256
 """In characters. Two ids of four-byte characters still fit a PostgreSQL index entry."""
@@ -12,3 +12,25 @@ MAX_GENRES = 100
 """Of one movie, or in one filter."""
 
 MAX_GENRE_LENGTH = 100
+
+MOVIE_FIELDS = "movie_id", "title", "year", "genres", "hidden"
+"""The fields of a `Movie`. No attribute of a movie has one of these names."""
+
+MAX_ATTRIBUTES = 200
+"""Names of attributes, in a store: so many for movies, and so many for users."""
+
+MAX_NAME_LENGTH = 64
+"""Of an attribute, or of a kind of event."""
+
+MAX_LABEL_LENGTH = 256
+MAX_LABELS = 1000
+MAX_TEXT_LENGTH = 50_000
+MAX_VECTOR_LENGTH = 4096
+MAX_NUMBER = 1e30
+"""Of an attribute's number, or an event's value. Sums of many still fit a float32."""
+
+MAX_ATTRIBUTE_BYTES = 256 * 1024
+"""Of all the attributes of one movie or user, as JSON."""
+
+MAX_KINDS = 100
+"""Kinds of event in one file, and kinds that a run tells apart."""

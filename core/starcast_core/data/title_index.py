@@ -21,12 +21,17 @@ _BRACKETED = re.compile(r"\([^()]*\)")
 _UNACCENTED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 
 
-def words_of(text: str) -> set[str]:
-    """The distinct words of a text, in lower case and without accents or apostrophes."""
+def split_words(text: str) -> list[str]:
+    """The words of a text, in lower case and without accents or apostrophes."""
     plain = text.casefold()
     if not plain.isascii():
         plain = unicodedata.normalize("NFKD", plain).casefold().translate(_UNACCENTED)
-    return set(_WORD.findall(_MARKS.sub("", plain)))
+    return _WORD.findall(_MARKS.sub("", plain))
+
+
+def words_of(text: str) -> set[str]:
+    """The distinct ones of `split_words`."""
+    return set(split_words(text))
 
 
 @dataclass(frozen=True, eq=False)

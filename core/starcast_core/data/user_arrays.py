@@ -15,6 +15,6 @@ class UserArray(NamedTuple):
     starts: Ints | None = None
 
     def of_user(self, user: int) -> Array:
-        """A view of the part that the user with this row owns."""
-        start, stop = (user, user + 1) if self.starts is None else self.starts[user : user + 2]
-        return self.values[start:stop]
+        """A view of the part that the user with this row owns. Past `starts`, it is empty."""
+        bounds = [user, user + 1] if self.starts is None else self.starts[user : user + 2].tolist()
+        return self.values[slice(*bounds) if len(bounds) == 2 else slice(0)]

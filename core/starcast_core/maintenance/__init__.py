@@ -1,1 +1,1 @@
-"""Operations on both the tables and the runs: erasing a user, backing up and restoring."""
+"""Operations on both the tables and the runs: erasing, pruning events, backup and restore."""

@@ -16,7 +16,7 @@ import sqlalchemy as sa
 
 import starcast_migrations as migrations
 from starcast_core.data.changes import erased_among
-from starcast_core.errors import InputError, UnavailableError
+from starcast_core.errors import DamagedRunError, InputError, UnavailableError
 from starcast_core.maintenance import erasure
 from starcast_core.runs import cache, registry
 from starcast_core.store import erasures, sqlite, tables
@@ -163,9 +163,13 @@ def _carry_over(restored: Store, carried: _CarriedOver) -> int:
 
 
 def _all_user_ids(connection: sa.Connection) -> set[str]:
-    """Those of the tables. An undone rating keeps its row, so they include all of the runs'."""
+    """Those of the tables, and of the runs, which may hold users whose events have been pruned."""
     queries = (sa.select(table.c.user_id).distinct() for table in tables.USER_TABLES)
-    return {id_ for query in queries for id_ in connection.scalars(query) if id_ is not None}
+    ids = {id_ for query in queries for id_ in connection.scalars(query) if id_ is not None}
+    for info in registry.list_runs(connection):
+        with suppress(DamagedRunError):
+            ids.update(registry.load(connection, info).users.ids.tolist())
+    return ids
 
 
 def _renumber(connection: sa.Connection, offset: int) -> None:
@@ -173,9 +177,11 @@ def _renumber(connection: sa.Connection, offset: int) -> None:
 
     Servers then load afresh, and a job that began on the replaced store cannot save its run.
     """
-    state, changes, kept = tables.state.c, tables.changes.c, tables.runs.c
+    state, kept = tables.state.c, tables.runs.c
     offset += read_state(connection).sequence  # No new number meets an old one on the way.
-    connection.execute(sa.update(tables.changes).values(sequence=changes.sequence + offset))
+    for table in tables.changes, tables.events:
+        numbered = sa.update(table).where(table.c.sequence.is_not(None))
+        connection.execute(numbered.values(sequence=table.c.sequence + offset))
     moved = {"sequence": state.sequence + offset, "log_floor": state.log_floor + offset}
     connection.execute(sa.update(tables.state).values(moved))
     for info in registry.list_runs(connection):

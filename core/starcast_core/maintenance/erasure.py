@@ -1,4 +1,4 @@
-"""Erasing a user from the ratings, the log and every kept run."""
+"""Erasing a user from the tables, the log and every kept run."""
 
 import time
 from contextlib import suppress
@@ -19,16 +19,16 @@ READER_WAIT = 4
 
 
 class Erasure(NamedTuple):
-    """How many ratings were deleted, and a message for each place that may still hold the user."""
+    """How many ratings and events went, and a message for each place that may still hold any."""
 
-    ratings: int
+    deleted: int
     remains: list[str]
 
 
 def erase(store: Store, user_id: str) -> Erasure:
     """Delete a user's rows from every table, and blank them in every kept run.
 
-    Only a dated hash of the id is left, by which posts and imports keep their old ratings out.
+    Only a dated hash of the id is left, by which posts and imports keep their old rows out.
     """
     remains = []
     with store.writing(exclusive=True, live=True) as connection:
@@ -93,14 +93,15 @@ def _blank_run(
 
 
 def _delete_rows(connection: sa.Connection, user_id: str) -> int:
-    """Delete the user's rows, record the erasure, and return how many ratings they had."""
-    ratings, moment = tables.ratings.c, now()
-    delete = sa.delete(tables.ratings).where(ratings.user_id == user_id)
-    gone = connection.execute(delete.returning(ratings.rating, ratings.timestamp)).all()
+    """Delete the user's rows, record the erasure, and count their ratings and events."""
+    moment, count, keys = now(), 0, [erasure_key(user_id)]
+    for value in tables.ratings.c.rating, tables.events.c.value:
+        column = value.table.c
+        own = column.user_id == user_id
+        count += connection.execute(sa.select(sa.func.count(value)).where(own)).scalar_one()
+        ahead = sa.select(column.timestamp).where(own, column.timestamp > moment)
+        keys += [erasure_key(user_id, date) for date in connection.scalars(ahead)]
     for table in tables.USER_TABLES:
-        if table is not tables.ratings:
-            connection.execute(sa.delete(table).where(table.c.user_id == user_id))
-    ahead = [date for _, date in gone if date is not None and date > moment]
-    keys = [erasure_key(user_id), *(erasure_key(user_id, date) for date in ahead)]
+        connection.execute(sa.delete(table).where(table.c.user_id == user_id))
     erasures.record(connection, dict.fromkeys(keys, moment))
-    return sum(rating is not None for rating, _ in gone)
+    return count

@@ -5,13 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from starcast_core.arrays import Floats, Ints
+from starcast_core.arrays import Floats, Ints, starts_of
 from starcast_core.ranking.sparse_kernels import add_rows, take_rows
 
 
 @dataclass(frozen=True, eq=False)
 class Links:
-    """A *link* is what having rated one movie, the source, adds to the score of another."""
+    """A *link* is what one movie of a history, the source, adds to the score of another.
+
+    `Content` holds its links from movies to features, and back, in the same form.
+    """
 
     spans: Ints
     """Each source's start and stop in `targets` and `weights`. Shape: (movies + 1, 2)."""
@@ -23,11 +26,23 @@ class Links:
     @classmethod
     def of(cls, matrix: Any) -> Self:
         """From a SciPy CSR array with a row for each source and a column for each target."""
-        starts = matrix.indptr
+        sources = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+        return cls.of_cells(sources, matrix.indices, matrix.data, matrix.shape[0])
+
+    @classmethod
+    def of_cells(cls, sources: Ints, targets: Ints, weights: Floats, height: int) -> Self:
+        """From each link's source, target and weight, in any order. There are `height` sources."""
+        order = sources.argsort(kind="stable")
+        starts = starts_of(np.bincount(sources, minlength=height))
         spans = np.column_stack([np.append(starts[:-1], 0), np.append(starts[1:], 0)])
-        squared_norms = np.append(matrix.power(2).sum(axis=1), 0).astype(np.float32)
-        targets, weights = matrix.indices.astype(np.int32), matrix.data.astype(np.float32)
+        squared_norms = np.bincount(sources, weights**2, height + 1).astype(np.float32)
+        targets, weights = targets[order].astype(np.int32), weights[order].astype(np.float32)
         return cls(spans.astype(np.int32), targets, weights, squared_norms)
+
+    def of_source(self, source: int) -> tuple[Ints, Floats]:
+        """The targets and the weights of one source's links."""
+        span = slice(*self.spans[source].tolist())
+        return self.targets[span], self.weights[span]
 
     def add_to(self, scores: Floats, sources: Ints, amounts: Floats) -> None:
         """Add each source's links, times its amount, to the float32 `scores` of all movies."""

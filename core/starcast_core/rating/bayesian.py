@@ -1,14 +1,15 @@
 """The posterior means of a Gibbs-sampled factorization, as they are served."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Array, Floats, Ints, Rows
-from starcast_core.data.history import History
 from starcast_core.data.times import NO_TIME
 from starcast_core.data.user_arrays import UserArray
+from starcast_core.features.encoders import Encoder
 from starcast_core.rating.linear import Linear
+from starcast_core.rating.scorer import Evidence
 
 USER_NOISE_PRIOR = 30
 """A user's noise variance starts from the average, with the weight of this many ratings."""
@@ -29,7 +30,7 @@ _MAX_NOISE_DROP = 20
 def prior_features(embeddings: Floats, counts: Array, typical_count: float) -> Floats:
     """The features from which a prior predicts the factors of users, or of movies.
 
-    `embeddings` has the shape (rows, width), and `counts` says how many ratings each row has. The
+    `embeddings` has the shape (rows, width), and `counts` says how many pairs each row is in. The
     result has the shape (rows, 2 + width): a constant, the log count, and the embedding's
     direction.
     """
@@ -41,6 +42,18 @@ def prior_features(embeddings: Floats, counts: Array, typical_count: float) -> F
 
 
 @dataclass(frozen=True, eq=False)
+class AttributeEffect:
+    """One attribute adds `its features @ factors - mean` to the prior mean of a user who has it.
+
+    Shapes: (the encoder's width, rank + 1) and (rank + 1,).
+    """
+
+    encoder: Encoder
+    factors: Floats
+    mean: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class Bayesian(Linear):
     """A linear scorer that also knows how far each rating may be from its prediction.
 
@@ -48,8 +61,9 @@ class Bayesian(Linear):
     the variance that would remain if the factors were known, and uncertainty is what not knowing
     them adds. A rating's variance is `user's noise * movie's noise + both uncertainties`.
 
-    Before their values are seen, a user who rated the movies `R` has the prior mean
-    `features @ feature_weights + sum(implicit_factors[R]) / sqrt(len(R))`, as in SVD++.
+    Before any rating's value is seen, a user who rated or had events on the movies `R` has the
+    prior mean `features @ feature_weights + sum(implicit_factors[R]) / sqrt(len(R))`, as in SVD++.
+    Each of their attributes adds to that.
     """
 
     movie_noise: Floats
@@ -59,7 +73,7 @@ class Bayesian(Linear):
     movie_embeddings: Floats
     """From an SVD of who rated what. A user's is the sum over `R`. Shape: (movies + 1, width)."""
     typical_count: float
-    """The geometric mean of users' numbers of ratings."""
+    """The geometric mean of the length of users' `R`."""
     feature_weights: Floats
     """For `prior_features`. Shape: (2 + width, rank + 1)."""
     implicit_factors: Floats
@@ -68,6 +82,7 @@ class Bayesian(Linear):
     """Of a user's factors and bias. Shape: (rank + 1, rank + 1)."""
     factor_moments: Floats
     """The mean, over ratings, of the outer product of the movie's factors. The same shape."""
+    attribute_effects: dict[str, AttributeEffect] = field(default_factory=dict, kw_only=True)
 
     def error_scale(self, factors: Floats, movies: Rows) -> Floats:
         """The standard deviation of each pair's rating."""
@@ -76,10 +91,10 @@ class Bayesian(Linear):
         deviation: Floats = np.sqrt(noise + columns[_UNCERTAINTY] + self.movie_uncertainty[movies])
         return deviation
 
-    def fit_user(self, history: History) -> Floats:
+    def fit_user(self, evidence: Evidence) -> Floats:
         """The posterior mean of the user's factors, then their noise and uncertainty."""
+        history, prior = evidence.history, self._prior_mean(evidence)
         movies, count = history.movies, len(history.movies)
-        prior = self._prior_mean(movies)
         regressors = self.movie_factors[movies, :_NOISE].astype(np.float64)
         residuals = history.ratings - self.baseline[movies] - regressors @ prior
         movie_noise, movie_uncertainty = self.movie_noise[movies], self.movie_uncertainty[movies]
@@ -97,17 +112,33 @@ class Bayesian(Linear):
         uncertainty = np.vdot(self.factor_moments, covariance)
         return np.concatenate([prior + shift, (noise, uncertainty)], dtype=np.float32)
 
-    def fold_in(self, user: int, old: History, new: History) -> Floats:
+    def guess_user(self, evidence: Evidence) -> Floats:
+        unknown = self.user_factors[UNKNOWN]
+        return np.concatenate([self._prior_mean(evidence), unknown[_NOISE:]], dtype=np.float32)
+
+    def attribute_names(self) -> list[str]:
+        return list(self.attribute_effects)
+
+    def fold_in(self, user: int, old: Evidence, new: Evidence) -> Floats:
         factors = super().fold_in(user, old, new).copy()
         least = self.user_factors[UNKNOWN, _NOISE] / _MAX_NOISE_DROP, 0
         factors[_NOISE:] = np.maximum(factors[_NOISE:], least)
         return factors
 
-    def _prior_mean(self, movies: Ints) -> Floats:
-        embedding = self.movie_embeddings[movies].sum(axis=0, keepdims=True)
-        features = prior_features(embedding, np.array([len(movies)]), self.typical_count)[0]
-        implicit = self.implicit_factors[movies].sum(axis=0) / len(movies) ** 0.5
-        mean: Floats = features @ self.feature_weights + implicit
+    def _prior_mean(self, evidence: Evidence) -> Floats:
+        movies = evidence.history.movies
+        if len(evidence.event_movies):
+            movies = np.union1d(movies, evidence.event_movies[evidence.event_movies != UNKNOWN])
+        mean: Floats = self.user_factors[UNKNOWN, :_NOISE]
+        if len(movies):
+            embedding = self.movie_embeddings[movies].sum(axis=0, keepdims=True)
+            features = prior_features(embedding, np.array([len(movies)]), self.typical_count)[0]
+            implicit = self.implicit_factors[movies].sum(axis=0) / len(movies) ** 0.5
+            mean = features @ self.feature_weights + implicit
+        for name, effect in self.attribute_effects.items():
+            if name in evidence.attributes:
+                _, columns, values = effect.encoder.encode([evidence.attributes[name]])
+                mean = mean + (values @ effect.factors[columns] - effect.mean) * bool(len(columns))
         return mean
 
 

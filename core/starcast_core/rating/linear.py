@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from starcast_core.arrays import Floats, Ints, Rows
-from starcast_core.data.history import History
-from starcast_core.rating.scorer import Scorer
+from starcast_core.rating.scorer import Evidence, Scorer
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +24,9 @@ class Linear(Scorer):
         ratings: Floats = self.baseline[movies] + products
         return ratings
 
-    def fit_user(self, history: History) -> Floats:
+    def fit_user(self, evidence: Evidence) -> Floats:
         """Project the ratings onto the movies' factors, as a truncated SVD does."""
+        history = evidence.history
         residuals = history.ratings - self.baseline[history.movies]
         factors: Floats = residuals @ self.movie_factors[history.movies]
         return factors
@@ -38,8 +38,8 @@ class Ridge(Linear):
 
     penalty: Floats
 
-    def fit_user(self, history: History) -> Floats:
+    def fit_user(self, evidence: Evidence) -> Floats:
         """The factors that minimize the squared error plus `sum(penalty * factors**2)`."""
-        regressors = self.movie_factors[history.movies].astype(np.float64)
+        regressors = self.movie_factors[evidence.history.movies].astype(np.float64)
         gram = regressors.T @ regressors + np.diag(self.penalty)
-        return np.linalg.solve(gram, super().fit_user(history)).astype(np.float32)
+        return np.linalg.solve(gram, super().fit_user(evidence)).astype(np.float32)

@@ -56,7 +56,7 @@ class Protocol(BaseModel):
 
 class RmseReport(BaseModel):
     run: int
-    serving: str
+    serving: str | None = Field(description="Null if the run had no ratings, and so has no model.")
     protocol: Protocol
     models: list[ModelMetrics]
 
@@ -67,6 +67,8 @@ class RmseReport(BaseModel):
         def figure(value: float | None) -> str:
             return "-" if value is None else f"{value:.4f}"
 
+        if not self.models:
+            return self.protocol.description
         covered = self.protocol.options.min_ratings > 0
         rows = [
             [

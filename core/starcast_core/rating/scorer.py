@@ -1,13 +1,25 @@
 """What every fitted rating model offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
+from typing import NamedTuple
 
 import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Floats, Ints, Rows
-from starcast_core.data.history import History
+from starcast_core.data.attributes import Value
+from starcast_core.data.history import NO_EVENTS, History
 from starcast_core.data.user_arrays import UserArray
+
+
+class Evidence(NamedTuple):
+    """All that is known of one user: their ratings, their events' movies, and their attributes."""
+
+    history: History
+    event_movies: Ints = NO_EVENTS.movies
+    attributes: Mapping[str, Value] = MappingProxyType({})
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +29,7 @@ class Scorer(ABC):
     `user_factors` is the vector that it holds about each user. Shape: (users + 1, factors). The
     last row is that of an UNKNOWN user, and arrays over movies end with such a row too.
 
-    Live ratings change only those factors, through `fold_in`. Any other array stays as trained.
+    Live changes move only those factors, through `fold_in`. Any other array stays as trained.
     """
 
     user_factors: Floats
@@ -35,19 +47,30 @@ class Scorer(ABC):
         return np.ones(())
 
     @abstractmethod
-    def fit_user(self, history: History) -> Floats:
-        """The factors that best explain a history, with the movies' fixed. Shape: (factors,)."""
+    def fit_user(self, evidence: Evidence) -> Floats:
+        """The factors that best explain some ratings, with the movies' fixed. Shape: (factors,)."""
 
-    def fold_in(self, user: int, old: History, new: History) -> Floats:
-        """The factors of a user whose history was `old` in training, and is now `new`.
+    def guess_user(self, evidence: Evidence) -> Floats:
+        """The factors of a user who has no ratings. By default, those of an UNKNOWN one."""
+        factors: Floats = self.user_factors[UNKNOWN]
+        return factors
+
+    def fold_in(self, user: int, old: Evidence, new: Evidence) -> Floats:
+        """The factors of a user of whom `old` was known in training, and `new` is known now.
 
         They are the trained factors plus `fit_user(new) - fit_user(old)`. Using `fit_user(new)`
         alone would make one rating cause a jump, since it differs a little from a full fit.
         """
-        if not len(old.movies) or not len(new.movies):
-            return self.fit_user(new) if len(new.movies) else self.user_factors[UNKNOWN]
+        if not len(new.history.movies):
+            return self.guess_user(new)
+        if not len(old.history.movies):
+            return self.fit_user(new)
         factors: Floats = self.user_factors[user] + (self.fit_user(new) - self.fit_user(old))
         return factors
+
+    def attribute_names(self) -> list[str]:
+        """The attributes of users that it reads. A run keeps no others."""
+        return []
 
     def user_arrays(self) -> list[UserArray]:
         """Every array that holds data about single users. A subclass must add its own."""

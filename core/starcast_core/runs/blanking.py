@@ -17,8 +17,7 @@ def spans_of_users(run: Run, image: Array, user_ids: Iterable[str]) -> list[slic
     Each user's spans begin with that of their id.
     """
     users = [row for row in map(run.users.row, user_ids) if row != UNKNOWN]
-    arrays = run.user_arrays()
-    return _spans_of([array.of_user(user) for user in users for array in arrays], image)
+    return _spans_of([part for user in users for part in run.parts_of(user)], image)
 
 
 def blank(connection: sa.Connection, run_id: int, size: int, user_ids: Sequence[str]) -> None:
@@ -34,6 +33,7 @@ def blank(connection: sa.Connection, run_id: int, size: int, user_ids: Sequence[
 
     run = packing.unpack(chunks.read_document(connection, run_id, chunks.MANIFEST), image)
     starts = [array.starts for array in run.user_arrays() if array.starts is not None]
+    starts = [own for own in starts if len(own) > 1]  # An empty default lies outside the image.
     index = _chunks_under(_spans_of([run.users.slots, run.users.ids.utf8, *starts], image))
     fetch(index)
     spans = spans_of_users(run, image, user_ids)

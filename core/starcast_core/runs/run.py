@@ -1,26 +1,33 @@
 """All that one training job leaves for serving."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from starcast_core.arrays import Floats, Ints, Mask
+from starcast_core.arrays import Array, Floats, Ints, Mask
+from starcast_core.data.attribute_rows import NO_ATTRIBUTES, Attributes
 from starcast_core.data.catalogue import Catalogue
-from starcast_core.data.history import Histories
+from starcast_core.data.history import NO_EVENT_HISTORIES, EventHistories, Histories
 from starcast_core.data.ids import Vocabulary
 from starcast_core.data.scale import Scale
 from starcast_core.data.title_index import TitleIndex
 from starcast_core.data.user_arrays import UserArray
+from starcast_core.features.matrix import FeatureMatrix
+from starcast_core.ranking.content import DEFAULT_WEIGHTS, NO_CONTENT, Content
 from starcast_core.ranking.ranker import Ranker
 from starcast_core.rating.model import Model
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """Users' rows are those of `users`, and movies' rows those of `catalogue`."""
+    """Users' rows are those of `users`, and movies' rows those of `catalogue`.
 
-    scale: Scale
+    The *raters*, who have ratings, come first. Only they have rows in `histories` and `models`.
+    """
+
+    scale: Scale | None
+    """None if the store had none."""
     users: Vocabulary
     histories: Histories
     catalogue: Catalogue
@@ -29,10 +36,19 @@ class Run:
     """How many ratings each movie has. Shape: (movies,)."""
     movie_sums: Floats
     """The sum of each movie's ratings. Shape: (movies,)."""
+    movie_users: Ints
+    """How many users rated each movie, or had an event on it. Shape: (movies,)."""
     models: dict[str, Model]
-    serving: str
-    """The name of the model that answers by default."""
+    serving: str | None
+    """The name of the model that answers by default. With no ratings, there is none."""
     ranker: Ranker
+    events: EventHistories = NO_EVENT_HISTORIES
+    user_attributes: Attributes = NO_ATTRIBUTES
+    """Only those that a model reads."""
+
+    @cached_property
+    def n_raters(self) -> int:
+        return len(self.histories)
 
     @cached_property
     def mean(self) -> float:
@@ -44,11 +60,27 @@ class Run:
         """How many ratings it takes to be among the most rated tenth of movies."""
         return float(np.quantile(self.movie_counts[self.movie_counts > 0], 0.9))
 
-    def user_arrays(self) -> list[UserArray]:
-        """Every array that holds data about single users, beginning with their ids."""
-        ids = UserArray(self.users.ids.utf8, self.users.ids.starts)
+    def with_content(self) -> "Run":
+        """This run or, if its format had no feature matrix, one with that of genres and years."""
+        if self.ranker.content is not NO_CONTENT:
+            return self
+        matrix = FeatureMatrix.of_movies(self.catalogue, DEFAULT_WEIGHTS)
+        content = Content.of(self.catalogue, matrix, DEFAULT_WEIGHTS, self.ranker.cold_rows)
+        return replace(self, ranker=replace(self.ranker, content=content))
+
+    def user_arrays(self, of_raters: bool = True) -> list[UserArray]:
+        """Every array that holds data about single users, beginning with their ids.
+
+        Without `of_raters`, it leaves out those that only raters have a part in.
+        """
+        texts = self.users.ids, self.user_attributes.documents
+        arrays = [UserArray(own.utf8, own.starts) for own in texts] + self.events.user_arrays()
         fitted = [array for model in self.models.values() for array in model.scorer.user_arrays()]
-        return [ids, *self.histories.user_arrays(), *fitted]
+        return [*arrays, *self.histories.user_arrays(), *fitted] if of_raters else arrays
+
+    def parts_of(self, user: int) -> list[Array]:
+        """A view of the user's part of each of `user_arrays`."""
+        return [array.of_user(user) for array in self.user_arrays(user < self.n_raters)]
 
     def erased(self) -> Mask:
         """Whether each user has been erased, which leaves their id as zeros. Shape: (users,)."""

@@ -4,15 +4,18 @@ A tag outlives its class's name and module, so those may change freely. A field'
 too: to change one, or a tag, add a format in `upgrades.py`.
 """
 
+from starcast_core.data.attribute_rows import Attributes
 from starcast_core.data.catalogue import Catalogue
-from starcast_core.data.history import Histories
+from starcast_core.data.history import EventHistories, Histories
 from starcast_core.data.ids import Texts, Vocabulary
 from starcast_core.data.scale import Scale
 from starcast_core.data.title_index import TitleIndex
-from starcast_core.ranking.content import ContentVectors
+from starcast_core.features.encoders import Directions, Ranks, TfIdf
+from starcast_core.ranking.content import Content, ContentIndex
+from starcast_core.ranking.feedback import Kinds
 from starcast_core.ranking.links import Links
 from starcast_core.ranking.ranker import Blend, Channel, Ranker
-from starcast_core.rating.bayesian import Bayesian, BayesianTime, TimeEffect
+from starcast_core.rating.bayesian import AttributeEffect, Bayesian, BayesianTime, TimeEffect
 from starcast_core.rating.linear import Linear, Ridge
 from starcast_core.rating.model import Model
 from starcast_core.runs.run import Run
@@ -21,6 +24,8 @@ TYPES: dict[str, type] = {
     "run": Run,
     "catalogue": Catalogue,
     "histories": Histories,
+    "event_histories": EventHistories,
+    "attributes": Attributes,
     "scale": Scale,
     "texts": Texts,
     "title_index": TitleIndex,
@@ -31,11 +36,17 @@ TYPES: dict[str, type] = {
     "bayesian": Bayesian,
     "bayesian_time": BayesianTime,
     "time_effect": TimeEffect,
+    "attribute_effect": AttributeEffect,
     "ranker": Ranker,
     "blend": Blend,
     "channel": Channel,
     "links": Links,
-    "content_vectors": ContentVectors,
+    "kinds": Kinds,
+    "content": Content,
+    "content_index": ContentIndex,
+    "tf_idf": TfIdf,
+    "ranks": Ranks,
+    "directions": Directions,
 }
 
 TAGS = {kind: tag for tag, kind in TYPES.items()}

@@ -15,11 +15,14 @@ class Upgrade(NamedTuple):
 
     tags: dict[str, str]
     """The new tag for each old one that changed."""
-    fields: dict[str, dict[str, str]]
-    """By a type's new tag: the new name for each old field that changed."""
+    fields: dict[str, dict[str, str | list[str]]]
+    """By a type's new tag: the new name for each old field that changed.
+
+    A list of names copies the field to each, and so an empty one drops it.
+    """
 
 
-_LINEAR = {"tastes": "user_factors", "loadings": "movie_factors"}
+_LINEAR: dict[str, str | list[str]] = {"tastes": "user_factors", "loadings": "movie_factors"}
 _BAYESIAN = _LINEAR | {
     "noise": "movie_noise",
     "doubt": "movie_uncertainty",
@@ -76,6 +79,14 @@ UPGRADES = {
             "content_vectors": {"kinds": "vector_rows"},
         },
     ),
+    4: Upgrade(
+        tags={},
+        fields={
+            "run": {"movie_counts": ["movie_counts", "movie_users"]},
+            # These held only genres and years, from which `Run.with_content` makes them anew.
+            "ranker": {"content": [], "cold_content": []},
+        },
+    ),
 }
 """By the format that they lead to, in ascending order."""
 
@@ -97,6 +108,8 @@ def _apply(upgrade: Upgrade, node: Node) -> Node:
         return node
     tag = ".".join(node["class"]) if "class" in node else node.get("tag", "")  # Format 1: "class".
     tag = upgrade.tags.get(tag, tag)
-    renamed = upgrade.fields.get(tag, {})
-    fields = {renamed.get(name, name): _apply(upgrade, of) for name, of in node["fields"].items()}
+    fields: dict[str, Node] = {}
+    for name, child in node["fields"].items():
+        new = upgrade.fields.get(tag, {}).get(name, name)
+        fields |= dict.fromkeys([new] if isinstance(new, str) else new, _apply(upgrade, child))
     return {"tag": tag, "fields": fields} if tag else {"fields": fields}

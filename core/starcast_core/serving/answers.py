@@ -1,12 +1,15 @@
 """What the engine returns. These are the HTTP bodies, and the Python API's results."""
 
-from typing import NotRequired
+from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
 
 class Prediction(TypedDict):
-    """`interval` holds 90% of real ratings. The flags say whether the ids have any ratings."""
+    """`interval` holds 90% of real ratings.
+
+    The user is known if they have a rating or an event, and the movie if it has a rating.
+    """
 
     user_id: str
     movie_id: str
@@ -26,19 +29,26 @@ class MovieSummary(TypedDict):
 
 
 class Reason(TypedDict):
-    """One of the user's ratings, and what it added to the score."""
+    """One of the user's movies, and what it added to the score.
+
+    If that was for an event, `event` is its kind and `rating` is null.
+    """
 
     movie_id: str
     title: str | None
-    rating: float
+    rating: float | None
+    event: NotRequired[str]
     contribution: float
 
 
 class Item(MovieSummary):
-    """`score` orders one list, and means nothing outside it. `rating` is the predicted rating."""
+    """`score` orders one list, and means nothing outside it.
+
+    `rating` is the predicted rating, or null if the run has no rating model.
+    """
 
     score: float
-    rating: float
+    rating: float | None
     because: NotRequired[list[Reason]]
 
 
@@ -56,6 +66,10 @@ class MovieDetails(MovieSummary):
     hidden: bool
     count: int
     mean: float | None
+
+
+class WholeMovie(MovieDetails):
+    attributes: dict[str, Any]
 
 
 class ScoredMovie(MovieDetails):
@@ -79,3 +93,24 @@ class UserRatings(TypedDict):
 
     user_id: str
     ratings: list[UserRating]
+
+
+class UserEvent(TypedDict):
+    movie_id: str
+    title: str | None
+    event: str
+    timestamp: int | None
+    value: float
+    list_id: str | None
+
+
+class UserEvents(TypedDict):
+    """Latest first."""
+
+    user_id: str
+    events: list[UserEvent]
+
+
+class User(TypedDict):
+    user_id: str
+    attributes: dict[str, Any]

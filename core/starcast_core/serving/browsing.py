@@ -1,19 +1,26 @@
-"""Looking things up: movies, charts, similar movies and a user's own ratings."""
+"""Looking things up: movies, charts, similar movies and a user's own ratings and events."""
 
 import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Floats
-from starcast_core.data.catalogue import Movie
 from starcast_core.data.times import NO_TIME
 from starcast_core.errors import NotFoundError, UnavailableError
 from starcast_core.rating.model import DECIMALS
 from starcast_core.serving import filters
-from starcast_core.serving.answers import MovieDetails, MovieList, ScoredMovie, UserRatings
+from starcast_core.serving.answers import (
+    MovieDetails,
+    MovieList,
+    ScoredMovie,
+    UserEvents,
+    UserRatings,
+    WholeMovie,
+)
 from starcast_core.serving.engine import Engine
 from starcast_core.serving.follower import Follower
 from starcast_core.serving.live_catalogue import LiveCatalogue, summary_of
-from starcast_core.serving.requests import ChartRequest, Filter, SearchRequest
-from starcast_core.store import ratings
+from starcast_core.serving.requests import ChartRequest, EventsPage, Filter, SearchRequest
+from starcast_core.store import events, ratings
+from starcast_core.store.movies import StoredMovie
 
 
 def weighted_rating(sums: Floats, counts: Floats, mean: float, m: float) -> Floats:
@@ -22,18 +29,25 @@ def weighted_rating(sums: Floats, counts: Floats, mean: float, m: float) -> Floa
     return weighted
 
 
-def movie(engine: Engine, movie_id: str) -> MovieDetails:
-    """A movie's details, even if it is hidden. Raises NotFoundError."""
+def movie(engine: Engine, movie_id: str) -> WholeMovie:
+    """A movie's details and attributes, even if it is hidden. Raises NotFoundError."""
     catalogue = engine.catalogue
-    return _details(catalogue, _require_row(catalogue, movie_id))
+    row = _require_row(catalogue, movie_id)
+    return {**_details(catalogue, row), "attributes": catalogue.attributes(row)}
 
 
-def details_as_stored(follower: Follower, stored: Movie) -> MovieDetails:
+def details_as_stored(follower: Follower, stored: StoredMovie) -> WholeMovie:
     """The details of a movie that has just been written. It works with no run loaded too."""
     catalogue = follower.served.engine.catalogue if follower.served else None
-    row = catalogue.row(stored.movie_id) if catalogue else UNKNOWN
+    row = catalogue.row(stored.movie.movie_id) if catalogue else UNKNOWN
     count, mean = _count_and_mean(catalogue, row) if catalogue and row != UNKNOWN else (0, None)
-    return {**summary_of(stored), "hidden": stored.hidden, "count": count, "mean": mean}
+    return {
+        **summary_of(stored.movie),
+        "hidden": stored.movie.hidden,
+        "count": count,
+        "mean": mean,
+        "attributes": stored.attributes,
+    }
 
 
 def ratings_of(follower: Follower, user_id: str) -> UserRatings:
@@ -48,25 +62,39 @@ def ratings_of(follower: Follower, user_id: str) -> UserRatings:
     except UnavailableError:
         if engine is None:
             raise
-        found = engine.profile(user_id).ratings()
-
-    def title(movie_id: str) -> str | None:
-        row = engine.catalogue.row(movie_id) if engine else UNKNOWN
-        return engine.catalogue.summary(row)["title"] if engine and row != UNKNOWN else None
-
+        found = engine.users.profile(user_id).ratings()
     found.sort(key=lambda rating: (-(NO_TIME if rating[2] is None else rating[2]), rating[0]))
     return {
         "user_id": user_id,
         "ratings": [
-            {"movie_id": movie_id, "title": title(movie_id), "rating": rating, "timestamp": when}
-            for movie_id, rating, when in found
+            {"movie_id": id_, "title": _title(follower, id_), "rating": rating, "timestamp": when}
+            for id_, rating, when in found
+        ],
+    }
+
+
+def events_of(follower: Follower, user_id: str, page: EventsPage) -> UserEvents:
+    """A page of a user's events, latest first. They come from the store."""
+    found = events.events_of(follower.reachable_store(), user_id, page.n, page.offset)
+    return {
+        "user_id": user_id,
+        "events": [
+            {
+                "movie_id": own.movie_id,
+                "title": _title(follower, own.movie_id),
+                "event": own.event,
+                "timestamp": None if own.timestamp == NO_TIME else own.timestamp,
+                "value": own.value,
+                "list_id": own.list_id,
+            }
+            for own in found
         ],
     }
 
 
 def search(engine: Engine, request: SearchRequest) -> MovieList:
-    """Movies by title: the closest matches first and, among those, the most rated."""
-    catalogue, counts = engine.catalogue, engine.run.movie_counts
+    """Movies by title: the closest matches first and, among those, the most popular."""
+    catalogue, counts = engine.catalogue, engine.run.movie_users
     scores = catalogue.extend(counts / (counts.max() + 1), 0)
     if request.q.strip():
         scores += catalogue.title_scores(request.q)
@@ -81,12 +109,21 @@ def similar(engine: Engine, movie_id: str, request: Filter) -> MovieList:
 
 
 def chart(engine: Engine, request: ChartRequest) -> MovieList:
-    """The rated movies with the highest `weighted_rating`."""
+    """The movies with the highest `weighted_rating` or, with no ratings, the most users."""
     catalogue, run = engine.catalogue, engine.run
-    m = run.top_decile_count if request.m is None else request.m
-    scores = weighted_rating(run.movie_sums, run.movie_counts.astype(np.float64), run.mean, m)
-    scores[run.movie_counts == 0] = -np.inf
+    counts = run.movie_counts if run.n_raters else run.movie_users
+    scores: Floats = counts.astype(np.float64)
+    if run.n_raters:
+        m = run.top_decile_count if request.m is None else request.m
+        scores = weighted_rating(run.movie_sums, scores, run.mean, m)
+    scores[counts == 0] = -np.inf
     return _page(engine, catalogue, catalogue.extend(scores, -np.inf), request)
+
+
+def _title(follower: Follower, movie_id: str) -> str | None:
+    catalogue = served.engine.catalogue if (served := follower.served) else None
+    row = catalogue.row(movie_id) if catalogue else UNKNOWN
+    return catalogue.summary(row)["title"] if catalogue and row != UNKNOWN else None
 
 
 def _require_row(catalogue: LiveCatalogue, movie_id: str) -> int:
@@ -106,7 +143,7 @@ def _details(catalogue: LiveCatalogue, row: int) -> MovieDetails:
     count, mean = _count_and_mean(catalogue, row)
     return {
         **catalogue.summary(row),
-        "hidden": catalogue.is_hidden(row),
+        "hidden": catalogue.hidden.item(row),
         "count": count,
         "mean": mean,
     }

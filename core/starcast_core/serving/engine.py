@@ -1,24 +1,35 @@
 """Predictions and recommendations. Nothing here reads the database."""
 
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Floats, Ints, Mask
-from starcast_core.data.catalogue import Movie
-from starcast_core.data.changes import Change, Erased, Rated, erasure_key
-from starcast_core.data.history import History
+from starcast_core.data.changes import Change, MovieEdited, Rated
+from starcast_core.data.events import IMPRESSION, RATING_CODE
 from starcast_core.data.times import NO_TIME, VISIT_GAP, Visit, now, stamped
-from starcast_core.errors import InputError
+from starcast_core.errors import InputError, NoRatingsError
+from starcast_core.ranking.feedback import Feedback
 from starcast_core.rating.model import BLOCK_PAIRS, DECIMALS, Model
 from starcast_core.runs.run import Run
 from starcast_core.serving import filters
 from starcast_core.serving.answers import Item, Prediction, Reason, Recommendations
-from starcast_core.serving.live_catalogue import LiveCatalogue
-from starcast_core.serving.profiles import UserProfile
+from starcast_core.serving.live_catalogue import CatalogueEditor, LiveCatalogue
+from starcast_core.serving.live_events import records_of
+from starcast_core.serving.live_users import LiveUsers
+from starcast_core.serving.profiles import LiveUserProfile, UserChanges, UserProfile
 from starcast_core.serving.requests import ListRequest, Pair, VisitorRequest
+
+
+class Ranked(NamedTuple):
+    """The rows of a user's list and their scores, and the visit and feedback that it is for."""
+
+    rows: Ints
+    scores: Floats
+    visit: Visit
+    feedback: Feedback
 
 
 class Engine:
@@ -28,51 +39,39 @@ class Engine:
     """
 
     def __init__(self, run: Run, run_id: int) -> None:
-        self.run, self.run_id = run, run_id
-        self.catalogue = LiveCatalogue(run, {}, {})
-        self._live: dict[str, UserProfile] = {}
-        self._live_by_key: dict[str, str] = {}
+        self.run, self.run_id = run.with_content(), run_id
+        self.users, self._editor = LiveUsers(self.run), CatalogueEditor(self.run)
+        self.catalogue = self._editor.catalogue()
 
-    def apply(self, changes: Sequence[Change], unblanked: Iterable[str] = ()) -> None:
-        """Take these changes, in the log's order, into all later answers.
+    def apply(
+        self,
+        changes: Sequence[Change],
+        events: Iterable[Sequence[Any]] = (),
+        unblanked: Iterable[str] = (),
+        more_follow: bool = False,
+    ) -> None:
+        """Take these changes and events, each in the log's order, into all later answers.
 
         An erased user has been blanked in the run by now. If that failed, their id is in
-        `unblanked`, and they are treated as unknown.
+        `unblanked`, and they are treated as unknown. If `more_follow`, movies' edits wait for them.
         """
-        to_hide = {erasure_key(user_id): user_id for user_id in unblanked}
-        rated: defaultdict[str, list[Rated]] = defaultdict(list)
         for change in changes:
-            if isinstance(change, Rated):
-                if change.user_id not in rated:
-                    self._live_by_key[erasure_key(change.user_id)] = change.user_id
-                rated[change.user_id].append(change)
-            elif isinstance(change, Erased):
-                if id_ := self._live_by_key.pop(change.key, None):
-                    self._live.pop(id_, None)
-                    rated.pop(id_, None)
-                if id_ := to_hide.get(change.key):
-                    self._live[id_] = UserProfile(self.run, UNKNOWN)
-        for id_, ratings in rated.items():
-            self._live[id_] = self.profile(id_).with_ratings(ratings)
-        if movies := [change for change in changes if isinstance(change, Movie)]:
-            self.catalogue = self.catalogue.with_edits(movies)
-
-    def profile(self, user_id: str) -> UserProfile:
-        """The user with this id. One who is unknown has an empty profile."""
-        return self._live.get(user_id) or UserProfile(self.run, self.run.users.row(user_id))
-
-    def user_ids(self) -> Iterator[str]:
-        """The id of everyone who has a rating: the run's users, then those who came since."""
-        users = self.run.users
-        fitted = map(users.ids.__getitem__, (~self.run.erased()).nonzero()[0].tolist())
-        yield from (id_ for id_ in fitted if id_ not in self._live or self._live[id_].is_known())
-        live = self._live.copy().items()
-        yield from (
-            id_ for id_, profile in live if users.row(id_) == UNKNOWN and profile.is_known()
-        )
+            if isinstance(change, MovieEdited):
+                self._editor.edit(change)
+        if not more_follow:
+            self.catalogue = self._editor.catalogue()
+        self.users.apply(changes, events, unblanked)
 
     def model(self, name: str | None) -> tuple[str, Model]:
-        """The name and the model, by default the run's `serving` one. Raises InputError."""
+        """The name and the model, by default the run's `serving` one.
+
+        Raises InputError, or NoRatingsError if the run has none.
+        """
+        if self.run.serving is None:
+            raise NoRatingsError(
+                f"Run {self.run_id} was trained on events alone, so it makes lists but has no "
+                "rating model. To predict ratings, import or post some, and train again."
+            )
         name = self.run.serving if name is None else name
         if name not in self.run.models:
             raise InputError(
@@ -84,10 +83,10 @@ class Engine:
     def predict(self, pair: Pair, model: str | None = None) -> Prediction:
         """One pair's rating and interval, by the model of that name."""
         name, fitted = self.model(model)
-        profile = self.profile(pair["user_id"])
+        profile = self.users.profile(pair["user_id"])
         movie = self.run.catalogue.vocabulary.row(pair["movie_id"])
-        factors = profile.factors(name)
-        rating, *interval = fitted.intervals(factors, profile.row, movie, _time_of(pair)).tolist()
+        user = profile.factors(name), profile.rater_row
+        rating, *interval = fitted.intervals(*user, movie, _time_of(pair)).tolist()
         return {
             "user_id": pair["user_id"],
             "movie_id": pair["movie_id"],
@@ -127,21 +126,20 @@ class Engine:
     def predict_rows(
         self, user_ids: Sequence[str], users: Ints, movies: Ints, times: Ints, model: str | None
     ) -> tuple[Floats, Mask]:
-        """`Model.predict` with live ratings folded in, and whether each pair's user is known.
+        """`Model.predict` with live changes folded in, and whether each pair's user is known.
 
         `users` and `movies` are the run's rows for the pairs. All arguments have one per pair.
         """
         name, fitted = self.model(model)
-        is_known = users != UNKNOWN
-        profiles = map(self._live.get, user_ids) if self._live else ()
-        live = [(at, profile) for at, profile in enumerate(profiles) if profile]
-        if not live:
+        is_known, others = users != UNKNOWN, self._not_as_trained(user_ids, users)
+        if not others:
             return fitted.predict(users, movies, times), is_known
         intervals, as_trained = np.empty((len(users), 3)), np.ones(len(users), np.bool_)
+        folded = {id_: (u.rater_row, u.is_known(), u.factors(name)) for id_, u in others.items()}
+        live = [(at, *folded[id_]) for at, id_ in enumerate(user_ids) if id_ in folded]
         for start in range(0, len(live), BLOCK_PAIRS):
-            block = live[start : start + BLOCK_PAIRS]
-            at, rows, known = np.array([(at, user.row, user.is_known()) for at, user in block]).T
-            factors = np.array([user.factors(name) for _, user in block])
+            block = zip(*live[start : start + BLOCK_PAIRS], strict=True)
+            at, rows, known, factors = map(np.array, block)
             intervals[at] = fitted.intervals(factors, rows, movies[at], times[at])
             is_known[at], as_trained[at] = known, False
         at = as_trained.nonzero()[0]
@@ -149,56 +147,77 @@ class Engine:
         return intervals, is_known
 
     def recommend(self, user_id: str, request: ListRequest) -> Recommendations:
-        """A user's list. One with no ratings gets what is trending."""
-        return self._list(user_id, self.profile(user_id), request)
+        """A user's list. One with no ratings and no events gets what is trending."""
+        return self._list(user_id, self.users.profile(user_id), request)
 
     def recommend_to_visitor(self, request: VisitorRequest) -> Recommendations:
-        """The list of someone with no id, from the ratings in the request."""
-        moment, changes = now(), []
+        """The list of someone with no id, from the ratings and events in the request."""
+        moment, rated = now(), []
         for given in request.ratings:
-            self.run.scale.check(given["rating"])
+            if self.run.scale:
+                self.run.scale.check(given["rating"])
             when = stamped(given.get("timestamp"), moment)
-            changes.append(Rated("", given["movie_id"], given["rating"], when))
-        return self._list(None, UserProfile(self.run, UNKNOWN).with_ratings(changes), request)
+            rated.append(Rated("", given["movie_id"], given["rating"], when))
+        events = [
+            ("", own["movie_id"], own["event"], stamped(own.get("timestamp"), moment), 1)
+            for own in request.events
+            if own["event"] != IMPRESSION and (own.get("value") is None or (own["value"] or 0) > 0)
+        ]
+        changes = UserChanges(attributes=request.attributes).with_ratings(rated)
+        records = records_of(self.run, events).get("", b"")
+        return self._list(None, LiveUserProfile(self.run, UNKNOWN, changes, records), request)
 
-    def rank(
-        self, profile: UserProfile, history: History, catalogue: LiveCatalogue, request: ListRequest
-    ) -> tuple[Ints, Floats, Visit]:
-        """The rows in `catalogue` of the user's list, their scores, and the visit assumed.
-
-        The caller passes the `history` and `catalogue` that it goes on to use with those rows.
-        """
+    def rank(self, profile: UserProfile, catalogue: LiveCatalogue, request: ListRequest) -> Ranked:
+        """The user's list. The caller passes the `catalogue` that it goes on to use its rows in."""
         ranker, visit = self.run.ranker, request.visit
+        history, events = profile.history(), profile.events()
         if visit is None:
-            latest = history.times.item(-1) if len(history.times) else NO_TIME
+            latest = max(_latest(history.times), _latest(events.times))
             visit = "same" if time.time() - latest <= VISIT_GAP else "new"
-        scores = ranker.scores(history, visit)
+        feedback = ranker.feedback(history, events, visit)
+        scores = ranker.scores(feedback, visit)
         if catalogue.added:
-            added = ranker.cold_scores(catalogue.added_content, history, visit, scores)
+            added = ranker.cold_scores(catalogue.added_content, feedback, visit, scores)
             scores = np.concatenate([scores, added])
-        rows = filters.select(catalogue, scores, request, profile.rated_rows(history, catalogue))
-        return rows, scores.take(rows), visit
+        had = None if request.repeats else profile.had_rows(feedback.had, catalogue)
+        rows = filters.select(catalogue, scores, request, had)
+        return Ranked(rows, scores.take(rows), visit, feedback)
+
+    def _not_as_trained(self, user_ids: Sequence[str], users: Ints) -> dict[str, UserProfile]:
+        """Those of these users whose factors are not simply a row of a model."""
+        if not self.users.have_changed():
+            beyond = (users >= self.run.n_raters).nonzero()[0].tolist()
+            return {id_: self.users.profile(id_) for id_ in {user_ids[at] for at in beyond}}
+        rows = dict(zip(user_ids, users.tolist(), strict=True))
+        profiles = zip(rows, map(self.users.profile, rows), strict=True)
+        return {
+            id_: profile
+            for id_, profile in profiles
+            if isinstance(profile, LiveUserProfile) or profile.rater_row != rows[id_]
+        }
 
     def _list(
         self, user_id: str | None, profile: UserProfile, request: ListRequest
     ) -> Recommendations:
         """`rank`, with each movie described and given its predicted rating, and any reasons."""
-        catalogue, history, name = self.catalogue, profile.history(), self.run.serving
-        rows, scores, visit = self.rank(profile, history, catalogue, request)
-        fitted = catalogue.fitted_rows(rows)
-        ratings = self.run.models[name].ratings(profile.factors(name), profile.row, fitted, NO_TIME)
-        columns = map(catalogue.summary, rows.tolist()), scores.tolist(), ratings.tolist()
+        catalogue, name = self.catalogue, self.run.serving
+        rows, scores, visit, feedback = self.rank(profile, catalogue, request)
+        ratings = [None] * len(rows)
+        if name:
+            pairs = profile.factors(name), profile.rater_row, catalogue.fitted_rows(rows)
+            ratings = self.run.models[name].ratings(*pairs, NO_TIME).tolist()
+        columns = map(catalogue.summary, rows.tolist()), scores.tolist(), ratings
         items: list[Item] = [
             {**movie, "score": score, "rating": rating}  # type: ignore[typeddict-item]
             for movie, score, rating in zip(*columns, strict=True)
         ]
         if request.explain:
-            reasons = self.run.ranker.explain(history, visit, rows, catalogue.added_content)
+            reasons = self.run.ranker.explain(feedback, visit, rows, catalogue.added_content)
             for item, of_item in zip(items, reasons, strict=True):
-                item["because"] = [_reason(catalogue, history, *reason) for reason in of_item]
+                item["because"] = [_reason(catalogue, feedback, *reason) for reason in of_item]
         return {
             "user_id": user_id,
-            "user_known": user_id is not None and len(history.movies) > 0,
+            "user_known": user_id is not None and len(feedback.movies) > 0,
             "run": self.run_id,
             "visit": visit,
             "items": items,
@@ -210,14 +229,21 @@ def _time_of(pair: Pair) -> int:
     return NO_TIME if when is None else when
 
 
+def _latest(times: Ints) -> int:
+    return times.item(-1) if len(times) else NO_TIME
+
+
 def _reason(
-    catalogue: LiveCatalogue, history: History, position: int, contribution: float
+    catalogue: LiveCatalogue, feedback: Feedback, position: int, contribution: float
 ) -> Reason:
-    """The rating at this position in the history, as the reason for an item."""
-    movie = catalogue.summary(history.movies.item(position))
-    return {
+    """The movie at this position in the feedback, as the reason for an item."""
+    movie = catalogue.summary(feedback.movies.item(position))
+    reason: Reason = {
         "movie_id": movie["movie_id"],
         "title": movie["title"],
-        "rating": round(history.ratings.item(position), DECIMALS),
+        "rating": round(feedback.ratings.item(position), DECIMALS),
         "contribution": contribution,
     }
+    if feedback.kinds is not None and (code := feedback.kinds.item(position)) != RATING_CODE:
+        reason["rating"], reason["event"] = None, catalogue.run.ranker.kinds.names[code]
+    return reason

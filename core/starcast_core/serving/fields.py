@@ -9,12 +9,17 @@ from pydantic import (
     ConfigDict,
     Field,
     GetPydanticSchema,
+    StrictBool,
+    StrictInt,
+    StrictStr,
     StringConstraints,
+    ValidatorFunctionWrapHandler,
     WithJsonSchema,
+    WrapValidator,
 )
 from pydantic_core import core_schema
 
-from starcast_core.data import limits
+from starcast_core.data import attributes, limits
 from starcast_core.data.limits import ID_PATTERN, MAX_ID_LENGTH
 from starcast_core.data.times import COMPACT_DATES, EARLIEST, LATEST, from_compact_date
 
@@ -38,6 +43,8 @@ _ID = core_schema.union_schema(
 
 def _seconds(value: Any) -> int:
     """A timestamp in whole seconds, from seconds, an ISO date, a date like 20240517 or a `date`."""
+    if type(value) is int and COMPACT_DATES.stop <= value <= LATEST:
+        return value
     is_text = isinstance(value, str)
     if is_text:
         digits = value.removeprefix("-").isdigit()
@@ -87,6 +94,53 @@ Year = Annotated[int, Field(ge=1, le=limits.MAX_YEAR)]
 Title = Annotated[str, StringConstraints(max_length=limits.MAX_TITLE_LENGTH, pattern=_TEXT)]
 Genre = Annotated[
     str, StringConstraints(min_length=1, max_length=limits.MAX_GENRE_LENGTH, pattern=_TEXT)
+]
+Kind = Annotated[
+    str,
+    StringConstraints(
+        strict=True,
+        strip_whitespace=True,
+        to_lower=True,
+        max_length=limits.MAX_NAME_LENGTH,
+        pattern=ID_PATTERN,
+    ),
+]
+"""Of an event. Its case does not matter."""
+
+EventValue = Annotated[
+    float, Field(strict=True, allow_inf_nan=False, ge=-limits.MAX_NUMBER, le=limits.MAX_NUMBER)
+]
+AttributeName = Annotated[
+    str, StringConstraints(max_length=limits.MAX_NAME_LENGTH, pattern=ID_PATTERN)
+]
+
+
+def _check_attribute(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    """Check a value against the type that it would give a new attribute. A date becomes text."""
+    value = value.isoformat() if isinstance(value, date) else value
+    if isinstance(value, dict) or (
+        isinstance(value, list) and value and type(value[0]) not in _ITEMS
+    ):
+        raise ValueError(
+            "An attribute is a number, a flag, text, or a flat list of text or numbers"
+        )
+    if value is not None:
+        try:
+            attributes.check(value, attributes.type_of(value))
+        except ValueError as error:
+            raise ValueError(f"It {error}") from None
+    return check(value)
+
+
+_ITEMS = str, int, float
+_Text = Annotated[StrictStr, StringConstraints(max_length=limits.MAX_TEXT_LENGTH)]
+_Number = StrictInt | RatingValue
+AttributeValue = Annotated[
+    StrictBool | _Number | _Text | list[_Text] | list[_Number] | None,
+    WrapValidator(_check_attribute),
+]
+AttributeValues = Annotated[
+    dict[AttributeName, AttributeValue], Field(max_length=limits.MAX_ATTRIBUTES)
 ]
 
 

@@ -41,9 +41,9 @@ _DEFAULTS = {name: Filter.model_fields[name].default for name in MOVIE_FILTERS}
 
 
 def select(
-    catalogue: LiveCatalogue, scores: Floats, request: Filter, rated: Ints | None = None
+    catalogue: LiveCatalogue, scores: Floats, request: Filter, had: Ints | None = None
 ) -> Ints:
-    """The rows of the requested page, best first, without hidden movies and the `rated` rows.
+    """The rows of the requested page, best first, without hidden movies and the `had` rows.
 
     `scores` has a score for each row of the catalogue. Those filtered out are set to -inf.
     """
@@ -56,8 +56,8 @@ def select(
         scores += catalogue.score_mask(tuple(conditions))
     if len(catalogue.hidden_rows):
         scores[catalogue.hidden_rows] = -np.inf
-    if rated is not None:
-        scores.put(rated, -np.inf)
+    if had is not None:
+        scores.put(had, -np.inf)
     if request.exclude:
         scores[_rows_of(catalogue, request.exclude)] = -np.inf
     if request.include is None:

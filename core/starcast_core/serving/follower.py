@@ -10,10 +10,10 @@ from starcast_core.maintenance import erasure
 from starcast_core.runs import cache, registry
 from starcast_core.runs.cache import CachedRun
 from starcast_core.serving.engine import Engine
-from starcast_core.store import Store, log
+from starcast_core.store import Store, events, log
 from starcast_core.store.state import read_state
 
-_CHANGES_AT_ONCE = 5000
+_CHANGES_AT_ONCE = 2000
 """Read from the log in one transaction, so that a long log needs little memory."""
 
 _logger = logging.getLogger("starcast")
@@ -82,7 +82,7 @@ class Follower:
                 self._replay(self.served)
 
     def erase(self, user_id: str) -> int:
-        """Erase a user from the store and this machine's cache, and count their ratings.
+        """Erase a user from the store and this machine's cache. Count their ratings and events.
 
         Raises if any copy remains, though the user is no longer served even then.
         """
@@ -142,12 +142,19 @@ class Follower:
         """Apply the logged changes that follow the run's cursor, and move the cursor."""
         while True:
             with self.store.reading(live=True) as connection:
-                changes, cursor = log.read(connection, served.cursor, _CHANGES_AT_ONCE)
+                state = read_state(connection)
+                after = max(served.cursor, state.log_floor)
+                cursor = min(after + _CHANGES_AT_ONCE, state.sequence)
+                if cursor <= after:
+                    return
+                changes = log.read(connection, after, cursor)
+                posted = events.logged(connection, after, cursor)
             if keys := {change.key for change in changes if isinstance(change, Erased)}:
                 served.cached.erase(keys)
-            served.engine.apply(changes, served.cached.unblanked)
+            more_follow = cursor < state.sequence
+            served.engine.apply(changes, posted, served.cached.unblanked, more_follow)
             served.cursor = cursor
-            if len(changes) < _CHANGES_AT_ONCE:
+            if not more_follow:
                 return
 
     def set_problem(self, problem: str | None) -> None:

@@ -1,15 +1,19 @@
 """A run's catalogue, with the movies that were added or edited since it was trained."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from functools import cached_property, lru_cache
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Floats, Ints, Mask
+from starcast_core.data.attribute_rows import Attributes
+from starcast_core.data.attributes import Value, from_json, to_json
 from starcast_core.data.catalogue import Catalogue, Movie
+from starcast_core.data.changes import MovieEdited
+from starcast_core.data.ids import hash_ids
 from starcast_core.data.title_index import TitleIndex
-from starcast_core.ranking.content import ContentVectors
+from starcast_core.ranking.content import ContentIndex
 from starcast_core.runs.run import Run
 from starcast_core.serving.answers import MovieSummary
 
@@ -23,37 +27,61 @@ _CACHED_MASKS = 32
 """Each takes four bytes a movie."""
 
 
+class _Descriptions(NamedTuple):
+    """The movies that were added, or whose title, year or genres changed."""
+
+    by_row: Mapping[int, Movie]
+    rows: Ints
+    catalogue: Catalogue
+    titles: TitleIndex
+    """Both have those `rows`, in order."""
+
+    @classmethod
+    def of(cls, by_row: Mapping[int, Movie]) -> "_Descriptions":
+        catalogue = Catalogue.of(list(by_row.values()))
+        titles = TitleIndex.of(catalogue.titles.tolist())
+        return cls(by_row, np.array(list(by_row), np.intp), catalogue, titles)
+
+
+class _Added(NamedTuple):
+    """The added movies' rows, by id and by its hash, and the index by which they are scored."""
+
+    rows: Mapping[str, int]
+    rows_by_hash: Mapping[int, int]
+    content: ContentIndex
+
+
 class LiveCatalogue:
     """The run's movies keep their rows, and added ones get the rows from `n_fitted` on.
 
-    It is immutable, so that threads can share it: an edit makes a new one.
+    Threads can share it, since only its attributes ever change. Any other edit makes a new one.
     """
 
-    def __init__(self, run: Run, edits: Mapping[int, Movie], added: Mapping[str, int]) -> None:
-        """`edits` has each edited or added movie by its row, and `added` each added id's row."""
-        self.run, self.edits, self.added = run, edits, added
-        self.n_fitted = len(run.catalogue)
+    def __init__(
+        self,
+        run: Run,
+        described: _Descriptions,
+        added: _Added,
+        hidden: Mask,
+        attributes: Callable[[int], dict[str, Value]],
+    ) -> None:
+        self.run, self.n_fitted, self._described = run, len(run.catalogue), described
+        self.added, self._added_by_hash, self.added_content = added
+        self.hidden, self.hidden_rows = hidden, hidden.nonzero()[0]
+        self.attributes = attributes
+        """Gives those of the movie with a row."""
         self._masks: dict[tuple[Condition, ...], Floats] = {}
         self.summary = lru_cache(_CACHED_SUMMARIES)(
-            lambda row: summary_of(edits.get(row) or run.catalogue[row])
+            lambda row: summary_of(described.by_row.get(row) or run.catalogue[row])
         )
-
-    def with_edits(self, movies: Iterable[Movie]) -> "LiveCatalogue":
-        """A catalogue in which these movies replace those with their ids, or are added."""
-        edits, added = dict(self.edits), dict(self.added)
-        for movie in movies:
-            row = self.run.catalogue.vocabulary.row(movie.movie_id)
-            if row == UNKNOWN:
-                row = added.setdefault(movie.movie_id, self.n_fitted + len(added))
-            edits[row] = movie
-        return LiveCatalogue(self.run, edits, added)
 
     def row(self, movie_id: str) -> int:
         """The movie's row, or UNKNOWN."""
         return self.added.get(movie_id) or self.run.catalogue.vocabulary.row(movie_id)
 
-    def is_hidden(self, row: int) -> bool:
-        return self.edits[row].hidden if row in self.edits else self.run.catalogue.hidden.item(row)
+    def added_row_by_hash(self, id_hash: int) -> int:
+        """The row of the added movie whose id has this hash, or UNKNOWN."""
+        return self._added_by_hash.get(id_hash, UNKNOWN)
 
     def fitted_rows(self, rows: Ints) -> Ints:
         """The rows to give a rating model: the same, but UNKNOWN for added movies."""
@@ -63,53 +91,89 @@ class LiveCatalogue:
         """A float32 copy of the run's movies' `values`, followed by `fill` for each added one."""
         return np.concatenate([values, np.full(len(self.added), fill)], dtype=np.float32)
 
-    @cached_property
-    def added_content(self) -> ContentVectors:
-        """The vectors by which the ranker scores the added movies."""
-        movies = [self.edits[row] for row in self.added.values()]
-        return self.run.ranker.content_of_added(movies, self.run.catalogue)
-
-    @cached_property
-    def hidden_rows(self) -> Ints:
-        return self._where(lambda movies: movies.hidden).nonzero()[0]
-
     def title_scores(self, query: str) -> Floats:
         """`TitleIndex.scores` for every row."""
         scores = self.extend(self.run.titles.scores(query), 0)
-        scores[self._edited_rows] = self._edited_titles.scores(query)
+        scores[self._described.rows] = self._described.titles.scores(query)
         return scores
 
     def score_mask(self, conditions: tuple[Condition, ...]) -> Floats:
         """To add to scores: 0 for each row that passes all the conditions, and else -inf."""
+
+        def passes(movies: Catalogue) -> Mask:
+            each = [predicate(movies, value) for predicate, value in conditions]
+            return np.asarray(np.all(each, axis=0))
+
         mask = self._masks.get(conditions)
         if mask is None:
             if len(self._masks) >= _CACHED_MASKS:
                 self._masks.clear()
-            passes = self._where(
-                lambda movies: np.all(
-                    [predicate(movies, value) for predicate, value in conditions], axis=0
-                )
-            )
-            mask = self._masks[conditions] = np.where(passes, np.float32(0), np.float32(-np.inf))
+            passing = np.append(passes(self.run.catalogue), np.zeros(len(self.added), np.bool_))
+            passing[self._described.rows] = passes(self._described.catalogue)
+            mask = self._masks[conditions] = np.where(passing, np.float32(0), np.float32(-np.inf))
         return mask
 
-    def _where(self, predicate: Callable[[Catalogue], Mask]) -> Mask:
-        """Whether each row passes the predicate, with edited movies as they are now."""
-        passes = np.append(predicate(self.run.catalogue), np.zeros(len(self.added), np.bool_))
-        passes[self._edited_rows] = predicate(self._edited)
-        return passes
 
-    @cached_property
-    def _edited_rows(self) -> Ints:
-        return np.array(list(self.edits), np.intp)
+class CatalogueEditor:
+    """Takes in edits one by one. `catalogue` then rebuilds only what they touched, so that a new
+    price costs nothing more, and no request has to wait for an index."""
 
-    @cached_property
-    def _edited(self) -> Catalogue:
-        return Catalogue.of(list(self.edits.values()))
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._movies: dict[int, Movie] = {}
+        self._added_rows: dict[str, int] = {}
+        self._hidden = bytearray(run.catalogue.hidden.data)
+        self._attributes: dict[int, str] = {}  # The changed ones, as JSON. Null is a removal.
+        self._described: _Descriptions | None = None
+        self._added: _Added | None = None
+        self._catalogue: LiveCatalogue | None = None
 
-    @cached_property
-    def _edited_titles(self) -> TitleIndex:
-        return TitleIndex.of(self._edited.titles.tolist())
+    def edit(self, change: MovieEdited) -> None:
+        """Lay a change over the movie, or add it."""
+        fitted = self._run.catalogue
+        row = fitted.vocabulary.row(change.movie_id)
+        if is_added := row == UNKNOWN:
+            row = self._added_rows.setdefault(change.movie_id, len(self._hidden))
+            self._hidden += bytes(row == len(self._hidden))
+        old = self._movies.get(row) or (None if is_added else fitted[row])
+        new = Movie(change.movie_id, change.title, change.year, change.genres)
+        is_described_anew = old is None or summary_of(old) != summary_of(new)
+        if is_described_anew:
+            self._movies[row], self._described, self._catalogue = new, None, None
+        if self._hidden[row] != change.hidden:
+            self._hidden[row], self._catalogue = change.hidden, None
+        if change.attributes:
+            earlier = from_json(self._attributes.get(row, ""))
+            self._attributes[row] = to_json(earlier | change.attributes)
+        features = self._run.ranker.content.encoders.keys()
+        if is_added and (is_described_anew or not features.isdisjoint(change.attributes)):
+            self._added, self._catalogue = None, None
+
+    def catalogue(self) -> LiveCatalogue:
+        """The catalogue with all edits so far."""
+        self._described = self._described or _Descriptions.of(self._movies.copy())
+        self._added = self._added or self._index_added()
+        self._catalogue = self._catalogue or LiveCatalogue(
+            self._run,
+            self._described,
+            self._added,
+            np.frombuffer(bytes(self._hidden), np.bool_),
+            partial(_attributes_now, self._run.catalogue.attributes, self._attributes),
+        )
+        return self._catalogue
+
+    def _index_added(self) -> _Added:
+        rows = self._added_rows.copy()
+        documents = [self._attributes.get(row, "") for row in rows.values()]
+        attributes = Attributes.of(self._run.catalogue.attributes.types, documents)
+        movies = Catalogue.of([self._movies[row] for row in rows.values()], attributes)
+        by_hash = dict(zip(hash_ids(rows).tolist(), rows.values(), strict=True))
+        return _Added(rows, by_hash, self._run.ranker.content.index_of(movies))
+
+
+def _attributes_now(fitted: Attributes, changed: Mapping[int, str], row: int) -> dict[str, Value]:
+    values = fitted[row] | from_json(changed.get(row, ""))
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def summary_of(movie: Movie) -> MovieSummary:

@@ -1,5 +1,6 @@
 """What callers can ask for. HTTP, Python and the command all take their options from here."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, NotRequired
 
 from pydantic import (
@@ -8,17 +9,21 @@ from pydantic import (
     Field,
     ValidatorFunctionWrapHandler,
     WrapValidator,
+    field_validator,
     with_config,
 )
 from typing_extensions import TypedDict
 
-from starcast_core.data.limits import MAX_GENRES
+from starcast_core.data.limits import MAX_GENRES, MOVIE_FIELDS
 from starcast_core.data.times import Visit
 from starcast_core.options import DEFAULT_N
 from starcast_core.serving.fields import (
+    AttributeValues,
     CommaSeparated,
+    EventValue,
     Genre,
     Id,
+    Kind,
     RatingValue,
     StrictModel,
     Timestamp,
@@ -29,7 +34,8 @@ from starcast_core.serving.fields import (
 MAX_N = 1000
 MAX_OFFSET = 1_000_000
 MAX_IDS = 10_000
-MAX_RATINGS = 10_000
+MAX_RATINGS = MAX_EVENTS = MAX_MOVIES = 10_000
+"""In one request."""
 
 
 def _listed(value: Any) -> Any:
@@ -74,6 +80,25 @@ class PostedRating(VisitorRating):
     user_id: Id
 
 
+@with_config(ConfigDict(extra="forbid"))
+class VisitorEvent(TypedDict):
+    movie_id: Id
+    event: Kind
+    timestamp: NotRequired[Timestamp | None]
+    value: NotRequired[EventValue | None]
+
+
+@with_config(ConfigDict(extra="forbid"))
+class PostedEvent(VisitorEvent):
+    user_id: Id
+    list_id: NotRequired[Id | None]
+
+
+class EventsPage(StrictModel):
+    n: int = Field(100, ge=1, le=MAX_N, description="How many events.")
+    offset: int = Field(0, ge=0, le=MAX_OFFSET, description="How many to skip, for paging.")
+
+
 class Filter(StrictModel):
     """Which movies a list may hold, and which page of it is wanted."""
 
@@ -88,9 +113,10 @@ class Filter(StrictModel):
 
 class ListRequest(Filter):
     visit: Visit | None = Field(
-        None, description="By default `same` within 6 hours of the user's last rating, else `new`."
+        None, description="By default `same` within 6 hours of their last rating or event."
     )
-    explain: bool = Field(False, description="Give the user's ratings that contributed most.")
+    explain: bool = Field(False, description="Give the user's movies that contributed most.")
+    repeats: bool = Field(False, description="Also list what they have rated, bought or disliked.")
 
 
 class VisitorRequest(ListRequest):
@@ -98,7 +124,9 @@ class VisitorRequest(ListRequest):
         json_schema_extra={"examples": [{"ratings": [{"movie_id": "260", "rating": 5}], "n": 3}]}
     )
 
-    ratings: list[VisitorRating] = Field(max_length=MAX_RATINGS, description="Oldest first.")
+    ratings: list[VisitorRating] = Field([], max_length=MAX_RATINGS, description="Oldest first.")
+    events: list[VisitorEvent] = Field([], max_length=MAX_EVENTS, description="Oldest first.")
+    attributes: AttributeValues = Field({}, description="As a user's.")
 
 
 class SearchRequest(Filter):
@@ -115,6 +143,19 @@ class ChartRequest(Filter):
     )
 
 
+class UserEdit(StrictModel):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"attributes": {"age": 31}}]})
+
+    attributes: AttributeValues = Field(description="Those left out stay. Null removes one.")
+
+    @field_validator("attributes")
+    @classmethod
+    def _has_no_id(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if "user_id" in values:
+            raise ValueError("user_id is not an attribute")
+        return values
+
+
 class MovieEdit(StrictModel):
     """Fields that are left out keep their values."""
 
@@ -126,3 +167,30 @@ class MovieEdit(StrictModel):
     year: Annotated[Year, Field(strict=True)] | None = None
     genres: tuple[Genre, ...] = Field((), max_length=MAX_GENRES)
     hidden: bool = Field(False, strict=True, description="A hidden movie is in no list.")
+    attributes: AttributeValues = Field({}, description="Those left out stay. Null removes one.")
+
+    @field_validator("attributes")
+    @classmethod
+    def _has_no_field(cls, values: dict[str, Any]) -> dict[str, Any]:
+        for name in values.keys() & MOVIE_FIELDS:
+            raise ValueError(f"{name} is not an attribute: give it beside `attributes`")
+        return values
+
+    def fields(self) -> dict[str, Any]:
+        """The fields that were given, attributes among them, by name."""
+        given = self.model_fields_set - {"movie_id", "attributes"}
+        return {name: getattr(self, name) for name in given} | self.attributes
+
+
+class PostedMovie(MovieEdit):
+    model_config = ConfigDict(json_schema_extra=None)
+
+    movie_id: Id
+
+
+def edits_of(movies: Iterable[PostedMovie]) -> dict[str, dict[str, Any]]:
+    """The fields to set in each movie, by id. Of two values for one field, the later stands."""
+    edits: dict[str, dict[str, Any]] = {}
+    for movie in movies:
+        edits.setdefault(movie.movie_id, {}).update(movie.fields())
+    return edits

@@ -1,16 +1,11 @@
-"""The dates on which users were erased, by `erasure_key`. They keep old ratings from returning."""
+"""The dates on which users were erased, by `erasure_key`. They keep old rows from returning."""
 
 from collections.abc import Iterable, Mapping
 
 import sqlalchemy as sa
 
 from starcast_core.data.changes import erasure_key
-from starcast_core.store import tables
-
-_KEYS_AT_ONCE = 500
-_WITH_KEYS = sa.select(tables.erasures).where(
-    tables.erasures.c.key.in_(sa.bindparam("keys", expanding=True))
-)
+from starcast_core.store import bulk, tables
 
 
 def all_dates(connection: sa.Connection) -> dict[str, int]:
@@ -21,14 +16,7 @@ def all_dates(connection: sa.Connection) -> dict[str, int]:
 def dates_of(connection: sa.Connection, user_ids: Iterable[str]) -> dict[str, int]:
     """The date on which each of these users was erased, by their id. Others are left out."""
     ids = {erasure_key(user_id): user_id for user_id in user_ids}
-    keys = list(ids)
-    return {
-        ids[key]: date
-        for start in range(0, len(keys), _KEYS_AT_ONCE)
-        for key, date in connection.execute(
-            _WITH_KEYS, {"keys": keys[start : start + _KEYS_AT_ONCE]}
-        )
-    }
+    return {ids[key]: date for key, date in bulk.select_by_key(connection, tables.erasures, [*ids])}
 
 
 def record(connection: sa.Connection, dates: Mapping[str, int]) -> None:

@@ -1,51 +1,82 @@
 """The stored catalogue."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
-from typing import Any
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from starcast_core.data.attributes import Value
 from starcast_core.data.catalogue import Movie
-from starcast_core.store import log, tables
+from starcast_core.data.changes import MovieEdited
+from starcast_core.data.limits import MOVIE_FIELDS
+from starcast_core.store import attribute_types, bulk, log, tables
 from starcast_core.store.database import Store
+from starcast_core.store.edits import EditableTable, Edits, Row
 from starcast_core.store.state import read_state
 
-_DESCRIPTION = ("title", "year", "genres")
+MOVIES = EditableTable(
+    "movie", tables.movies, {"title": None, "year": None, "genres": [], "hidden": False}
+)
+
+
+class StoredMovie(NamedTuple):
+    movie: Movie
+    attributes: dict[str, Value]
 
 
 def read_movies(connection: sa.Connection) -> list[Movie]:
     """Every stored movie, in no order."""
-    return [_movie(row) for row in connection.execute(sa.select(tables.movies))]
+    query = sa.select(*(tables.movies.c[name] for name in MOVIE_FIELDS))
+    return [
+        Movie(id_, title, year, tuple(genres), hidden)
+        for id_, title, year, genres, hidden in connection.execute(query)
+    ]
 
 
-def import_movies(connection: sa.Connection, movies: Sequence[Movie]) -> None:
-    """Add or update movies, no id twice. Hidden ones stay hidden, and live edits stand."""
-    if movies:
-        insert = tables.upsert(connection, tables.movies)
-        update = {name: insert.excluded[name] for name in _DESCRIPTION}
-        statement = insert.on_conflict_do_update(
-            index_elements=["movie_id"], set_=update, where=~tables.movies.c.posted
-        )
-        columns = ("movie_id", "hidden", *_DESCRIPTION)
-        rows = [{name: getattr(m, name) for name in columns} | {"posted": False} for m in movies]
-        connection.execute(statement, rows)
-
-
-def put(store: Store, movie_id: str, edits: Mapping[str, Any]) -> Movie:
-    """Change the fields named in `edits`, adding the movie if need be. Return it as stored."""
-    query = sa.select(tables.movies).where(tables.movies.c.movie_id == movie_id)
+def put_many(store: Store, edits: Edits) -> None:
+    """Post these fields of these movies, adding any that is new. It is all or nothing."""
     with store.writing(live=True) as connection:
-        read_state(connection, lock=True)
-        old = connection.execute(query).first()
-        movie = replace(_movie(old) if old else Movie(movie_id), **edits)
-        posted = bool(old and old.posted) or any(name in edits for name in _DESCRIPTION)
-        row = asdict(movie) | {"posted": posted}
-        insert = tables.upsert(connection, tables.movies).values(row)
-        connection.execute(insert.on_conflict_do_update(index_elements=["movie_id"], set_=row))
-        log.append(connection, [movie])
-    return movie
+        _put(connection, edits)
 
 
-def _movie(row: sa.Row[Any]) -> Movie:
-    return Movie(row.movie_id, row.title, row.year, tuple(row.genres), row.hidden)
+def put(store: Store, movie_id: str, fields: Mapping[str, Value]) -> StoredMovie:
+    """`put_many` for one movie. Return it as it is stored."""
+    with store.writing(live=True) as connection:
+        _put(connection, {movie_id: fields})
+        (row,) = MOVIES.read(connection, [movie_id])
+    return StoredMovie(_change(row, []), row.attributes)
+
+
+def publish(store: Store, changed: Mapping[str, list[str]]) -> None:
+    """Tell running servers of an import, which `changed` these fields of these movies.
+
+    The import could not log them itself: it would have had to keep every live write waiting.
+    """
+    for ids in map(list, bulk.batches(list(changed))):
+        with store.writing() as connection:
+            read_state(connection, lock=True)
+            _log(connection, {id_: changed[id_] for id_ in ids})
+
+
+def _put(connection: sa.Connection, edits: Edits) -> None:
+    read_state(connection, lock=True)
+    tables.lock(connection, tables.movies)
+    attributes = (
+        (id_, {name: value for name, value in fields.items() if name not in MOVIES.blank})
+        for id_, fields in edits.items()
+    )
+    attribute_types.admit(connection, "movie", attributes)
+    _log(connection, MOVIES.edit(connection, edits, "post").fields)
+
+
+def _log(connection: sa.Connection, changed: Mapping[str, list[str]]) -> None:
+    """Log these movies as they are stored now, each with those of its attributes that changed."""
+    for ids in map(list, bulk.batches(list(changed))):
+        rows = MOVIES.read(connection, ids)
+        log.append(connection, [_change(row, changed[row.id]) for row in rows])
+
+
+def _change(row: Row, changed: list[str]) -> MovieEdited:
+    title, year, genres, hidden = row.columns.values()
+    attributes = {name: row.attributes.get(name) for name in changed if name not in row.columns}
+    return MovieEdited(row.id, title, year, tuple(genres), bool(hidden), attributes)

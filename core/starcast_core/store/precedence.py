@@ -77,3 +77,10 @@ def follows_erasure(timestamps: Ints | int, erased_at: Ints | int, now: int) -> 
     need this to be true. Posts with no date, or a future one, are stamped now and so always pass.
     """
     return (timestamps > erased_at) & (timestamps <= now)
+
+
+def may_be_posted(timestamp: int | None, erased_at: int | None, now: int) -> bool:
+    """False if a rating or an event is dated no later than its user's erasure, if they had one."""
+    if erased_at is None or timestamp is None or timestamp > now:
+        return True
+    return bool(follows_erasure(timestamp, erased_at, now))

@@ -36,7 +36,11 @@ def post(store: Store, new: Sequence[NewRating]) -> list[bool]:
         for rating in new:
             scale.check(rating.rating, "To widen it, run `starcast import --scale LOW HIGH`.")
         erased = erasures.dates_of(connection, {rating.user_id for rating in new})
-        allowed = [at for at, rating in enumerate(new) if _is_allowed(rating, erased, moment)]
+        allowed = [
+            at
+            for at, rating in enumerate(new)
+            if precedence.may_be_posted(rating.timestamp, erased.get(rating.user_id), moment)
+        ]
         is_stored = [False] * len(new)
         for batch in _in_batches(new, allowed):
             won = _upsert(connection, [new[at] for at in batch], moment)
@@ -72,13 +76,6 @@ def ratings_of(store: Store, user_id: str) -> list[tuple[str, float, int | None]
     )
     with store.reading(live=True) as connection:
         return [(movie, rating, date) for movie, rating, date in connection.execute(query)]
-
-
-def _is_allowed(rating: NewRating, erased: dict[str, int], moment: int) -> bool:
-    """False if the rating is dated no later than its user's erasure. They may rate again."""
-    if rating.user_id not in erased or rating.timestamp is None or rating.timestamp > moment:
-        return True
-    return bool(precedence.follows_erasure(rating.timestamp, erased[rating.user_id], moment))
 
 
 def _in_batches(new: Sequence[NewRating], positions: list[int]) -> list[list[int]]:

@@ -26,8 +26,8 @@ class State(NamedTuple):
         """The scale. Raises InputError, with advice, if none has been set."""
         if self.scale is None:
             raise InputError(
-                "The store is empty. Run `starcast import FILE` first or, to post the first "
-                "ratings, `starcast import --scale LOW HIGH`."
+                "The store has no ratings, and so no scale. Run `starcast import FILE` first or, "
+                "to post the first ratings, `starcast import --scale LOW HIGH`."
             )
         return self.scale
 
@@ -48,6 +48,17 @@ def has_ratings(connection: sa.Connection, *, or_tombstones: bool = False) -> bo
     return connection.execute(query.limit(1)).first() is not None
 
 
+def has_rows(connection: sa.Connection, table: sa.Table) -> bool:
+    """Whether the table has any row."""
+    return connection.execute(sa.select(1).select_from(table).limit(1)).first() is not None
+
+
+def is_unused(connection: sa.Connection) -> bool:
+    """Whether the store is as new: with no scale, and no event, movie or user."""
+    filled = (has_rows(connection, table) for table in (tables.events, tables.movies, tables.users))
+    return read_state(connection).scale is None and not any(filled)
+
+
 def set_scale(connection: sa.Connection, scale: Scale, *, is_sample: bool) -> None:
     """Store the scale. Call this before writing ratings: live writers lock in that order."""
     values = {"scale_low": scale.low, "scale_high": scale.high, "is_sample": is_sample}
@@ -55,7 +66,7 @@ def set_scale(connection: sa.Connection, scale: Scale, *, is_sample: bool) -> No
 
 
 def empty(connection: sa.Connection) -> None:
-    """Delete every rating, movie, run, logged change and erasure, and reset the state.
+    """Delete every row of every table, and reset the state.
 
     A training job that is under way will not be saved.
     """

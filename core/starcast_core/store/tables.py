@@ -28,6 +28,19 @@ ratings = sa.Table(
     sa.Column("posted", sa.Boolean, nullable=False, server_default=sa.false()),  # Written live.
 )
 
+events = sa.Table(
+    "starcast_events",
+    metadata,
+    sa.Column("user_id", _Id, primary_key=True),
+    sa.Column("movie_id", _Id, primary_key=True),
+    sa.Column("event", _Id, primary_key=True),
+    sa.Column("timestamp", sa.BigInteger, primary_key=True),  # NO_TIME if it has none.
+    sa.Column("value", sa.Double, nullable=False),
+    sa.Column("list_id", sa.Text),
+    sa.Column("sequence", sa.BigInteger),  # If it was posted: its number in the log.
+    sa.Index("starcast_events_log", "sequence", "value"),  # Of only the posted ones.
+)
+
 movies = sa.Table(
     "starcast_movies",
     metadata,
@@ -36,7 +49,24 @@ movies = sa.Table(
     sa.Column("year", sa.Integer),
     sa.Column("genres", sa.JSON, nullable=False),
     sa.Column("hidden", sa.Boolean, nullable=False),
-    sa.Column("posted", sa.Boolean, nullable=False),  # Described live, so imports leave it be.
+    sa.Column("attributes", sa.Text, nullable=False, server_default=""),  # See `to_json`.
+    sa.Column("posted_fields", sa.Text, nullable=False, server_default="[]"),  # See `edits.py`.
+)
+
+users = sa.Table(
+    "starcast_users",
+    metadata,
+    sa.Column("user_id", _Id, primary_key=True),
+    sa.Column("attributes", sa.Text, nullable=False),
+    sa.Column("posted_fields", sa.Text, nullable=False),
+)
+
+attribute_types = sa.Table(
+    "starcast_attribute_types",
+    metadata,
+    sa.Column("owner", sa.Text, primary_key=True),  # "movie" or "user".
+    sa.Column("name", _Id, primary_key=True),
+    sa.Column("type", sa.Text, nullable=False),
 )
 
 erasures = sa.Table(
@@ -87,3 +117,9 @@ def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sq
     if connection.dialect.name == "sqlite":
         return sqlite.insert(table)
     return postgresql.insert(table)
+
+
+def lock(connection: sa.Connection, table: sa.Table) -> None:
+    """Keep other writers out of the table until commit. Lock the state first, if at all."""
+    if connection.dialect.name != "sqlite":
+        connection.exec_driver_sql(f"LOCK TABLE {table.name} IN SHARE ROW EXCLUSIVE MODE")

@@ -1,0 +1,83 @@
+"""Users as they are now: those of a run, with the live changes to them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import Any
+
+from starcast_core.arrays import UNKNOWN
+from starcast_core.data.changes import Change, Erased, Rated, UserEdited, erasure_key
+from starcast_core.runs.run import Run
+from starcast_core.serving.live_events import LiveEvents
+from starcast_core.serving.profiles import NO_CHANGES, LiveUserProfile, UserChanges, UserProfile
+
+_CACHED_PROFILES = 2048
+"""Of the users with live changes who were asked for last."""
+
+
+class LiveUsers:
+    """One thread at a time may `apply` changes, while any number ask."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, self._events = run, LiveEvents(run)
+        self._changes: dict[str, UserChanges] = {}
+        self._changed_by_key: dict[str, str] = {}
+        self._unblanked: set[str] = set()
+        self._live_profile = lru_cache(_CACHED_PROFILES)(partial(LiveUserProfile, run))
+        self._read = {
+            name for model in run.models.values() for name in model.scorer.attribute_names()
+        }
+
+    def apply(
+        self, changes: Sequence[Change], events: Iterable[Sequence[Any]], unblanked: Iterable[str]
+    ) -> None:
+        """See `Engine.apply`. The events follow any erasure, which deleted the earlier ones."""
+        self._unblanked |= set(unblanked)
+        rated: defaultdict[str, list[Rated]] = defaultdict(list)
+        erased = set()
+        for change in changes:
+            if isinstance(change, Erased):
+                erased.add(change.key)
+                if id_ := self._changed_by_key.pop(change.key, None):
+                    self._changes.pop(id_, None)
+                    rated.pop(id_, None)
+            elif isinstance(change, Rated | UserEdited):
+                if change.user_id not in rated:
+                    self._changed_by_key[erasure_key(change.user_id)] = change.user_id
+                if isinstance(change, Rated):
+                    rated[change.user_id].append(change)
+                else:
+                    self._set_attributes(change)
+        for id_, ratings in rated.items():
+            self._changes[id_] = self._changes.get(id_, NO_CHANGES).with_ratings(ratings)
+        if erased:
+            self._events.erase(erased)
+            self._live_profile.cache_clear()
+        self._events.add(events)
+
+    def have_changed(self) -> bool:
+        """False if every user is as the run has them."""
+        return bool(self._changes or self._events or self._unblanked)
+
+    def profile(self, user_id: str) -> UserProfile:
+        """The user with this id. One who is unknown has an empty profile."""
+        row = UNKNOWN if user_id in self._unblanked else self._run.users.row(user_id)
+        changes, records = self._changes.get(user_id, NO_CHANGES), self._events.get(user_id)
+        if changes is NO_CHANGES and not records:
+            return UserProfile(self._run, row)
+        return self._live_profile(row, changes, records)
+
+    def ids(self) -> Iterator[str]:
+        """Of everyone who has a rating or an event: the run's users, then those who came since."""
+        users = self._run.users
+        fitted = map(users.ids.__getitem__, (~self._run.erased()).nonzero()[0].tolist())
+        live = sorted(self._events.user_ids() | set(self._changes.copy()))
+        for ids in fitted, (id_ for id_ in live if users.row(id_) == UNKNOWN):
+            yield from (id_ for id_ in ids if self.profile(id_).is_known())
+
+    def _set_attributes(self, change: UserEdited) -> None:
+        if self._read:
+            read = {name: own for name, own in change.attributes.items() if name in self._read}
+            old = self._changes.get(change.user_id, NO_CHANGES)
+            self._changes[change.user_id] = replace(old, attributes=read)

@@ -1,0 +1,75 @@
+"""Many rows in one call to the driver, each way.
+
+A call for each row is slow, and in a busy worker each also waits its turn for the interpreter.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any, TypeVar
+
+import msgspec
+import sqlalchemy as sa
+
+T = TypeVar("T")
+
+_AT_ONCE = 2000
+"""Rows in one statement. SQLite takes 32,766 parameters."""
+
+
+def batches(rows: Sequence[T]) -> Iterator[Sequence[T]]:
+    """The rows in slices, each of which fits one statement."""
+    return (rows[start : start + _AT_ONCE] for start in range(0, len(rows), _AT_ONCE))
+
+
+def upsert(
+    connection: sa.Connection, table: sa.Table, rows: Sequence[Sequence[Any]], where: str = "TRUE"
+) -> None:
+    """Insert rows that have every column, and no key twice. Replace stored ones `where` it holds.
+
+    A JSON column's value is its text. Rows are written, and so locked, in their order.
+    """
+    names = table.c.keys()
+    keys = ", ".join(table.primary_key.columns.keys())
+    changes = ", ".join(f"{c.name} = excluded.{c.name}" for c in table.c if not c.primary_key)
+    for batch in batches(rows):
+        if connection.dialect.name == "sqlite":
+            source = "VALUES " + ", ".join([f"({', '.join('?' * len(names))})"] * len(batch))
+            parameters = tuple(chain.from_iterable(batch))
+        else:
+            types = (column.type.compile(connection.dialect) for column in table.c)
+            cells = (f"(cells->>{at})::{kind}" for at, kind in enumerate(types))
+            source = f"SELECT {', '.join(cells)} FROM jsonb_array_elements(%s::jsonb) AS cells"
+            parameters = (msgspec.json.encode(batch).decode(),)
+        connection.exec_driver_sql(
+            f"INSERT INTO {table.name} ({', '.join(names)}) {source} "
+            f"ON CONFLICT ({keys}) DO UPDATE SET {changes} WHERE {where}",
+            parameters,
+        )
+
+
+def select(connection: sa.Connection, columns: str, rest: str, *parameters: Any) -> list[list[Any]]:
+    """The rows of `SELECT columns rest`, as JSON would have them. `columns` are plain names."""
+    row, rows = ("json_array", "json_group_array")
+    if connection.dialect.name != "sqlite":
+        row, rows = "json_build_array", "json_agg"
+    query = f"SELECT CAST({rows}({row}({columns})) AS TEXT) FROM (SELECT {columns} {rest}) AS found"
+    found: list[list[Any]] = msgspec.json.decode(
+        connection.exec_driver_sql(query, parameters).scalar() or "[]"
+    )
+    return found
+
+
+def select_by_key(
+    connection: sa.Connection, table: sa.Table, keys: Sequence[str]
+) -> list[list[Any]]:
+    """`select` the whole rows that have these keys, in a table whose first column is its key."""
+    names = table.c.keys()
+    listed = "SELECT value FROM json_each(?)"
+    if connection.dialect.name != "sqlite":
+        listed = "SELECT unnest(ARRAY(SELECT json_array_elements_text(%s::json)))"
+    rest = f"FROM {table.name} WHERE {names[0]} IN ({listed})"
+    return [
+        row
+        for batch in batches(keys)
+        for row in select(connection, ", ".join(names), rest, msgspec.json.encode(batch).decode())
+    ]

@@ -1,0 +1,112 @@
+"""Events that are posted, read or pruned. Imports have their own path."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from starcast_core.data.events import IMPRESSION, Event
+from starcast_core.data.times import DAY, NO_TIME, now, stamped
+from starcast_core.store import bulk, erasures, log, precedence, tables
+from starcast_core.store.database import Store
+
+Posted = Mapping[str, Any]
+"""An event as a caller gives it: the fields of `Event`, of which the last three are optional."""
+
+_IS_NEWS = (
+    "starcast_events.value <> excluded.value "
+    "OR (starcast_events.list_id IS NULL AND excluded.list_id IS NOT NULL)"
+)
+
+_PRUNED_AT_ONCE = 50_000
+"""Events that one transaction looks at, so that posts never wait long."""
+
+
+def post(store: Store, requests: Sequence[Sequence[Posted]]) -> list[int]:
+    """Store the events of several requests in one transaction. Return how many each now has there.
+
+    Events that are alike add their values within a request, and replace those of earlier ones.
+    Any that are dated no later than their user's erasure are left out.
+    """
+    given = [event for request in requests for event in request]
+    with store.writing(live=True) as connection:
+        numbers, moment = log.take_numbers(connection, len(given)), now()
+        dated = {event["user_id"] for event in given if event.get("timestamp") is not None}
+        erased = erasures.dates_of(connection, dated)
+        rows: dict[tuple[Any, ...], tuple[Any, ...]] = {}
+        pending, counts = iter(numbers), []
+        for request in requests:
+            own: dict[tuple[Any, ...], tuple[Any, ...]] = {}
+            for event, number in zip(request, pending, strict=False):
+                user_id, when = event["user_id"], event.get("timestamp")
+                if erased and not precedence.may_be_posted(when, erased.get(user_id), moment):
+                    continue
+                key = user_id, event["movie_id"], event["event"], stamped(when, moment)
+                value = 1.0 if event.get("value") is None else event["value"]
+                own[key] = value + (own[key][0] if key in own else 0), event.get("list_id"), number
+            rows |= own
+            counts.append(len(own))
+        bulk.upsert(connection, tables.events, [key + rows[key] for key in sorted(rows)], _IS_NEWS)
+    return counts
+
+
+def logged(connection: sa.Connection, after: int, up_to: int) -> list[list[Any]]:
+    """The posted events with numbers in this range of the log, in order, less impressions.
+
+    Each is the first five fields of `Event`.
+    """
+    rest = (
+        f"FROM starcast_events WHERE sequence > {after} AND sequence <= {up_to} "
+        f"AND event <> '{IMPRESSION}'"
+    )
+    columns = "sequence, user_id, movie_id, event, timestamp, value"
+    return [row[1:] for row in sorted(bulk.select(connection, columns, rest))]
+
+
+def events_of(store: Store, user_id: str, n: int, offset: int) -> list[Event]:
+    """One page of a user's events, latest first."""
+    column = tables.events.c
+    query = (
+        sa.select(*(column[name] for name in Event._fields))
+        .where(column.user_id == user_id)
+        .order_by(column.timestamp.desc(), column.movie_id, column.event)
+    )
+    with store.reading(live=True) as connection:
+        return [Event(*row) for row in connection.execute(query.limit(n).offset(offset))]
+
+
+def start_of_last(connection: sa.Connection, days: float) -> int:
+    """The time that lies so many days before the newest event, or NO_TIME if none has a date.
+
+    It is not counted from now, so that a store whose feed has stopped never looks empty.
+    """
+    newest = connection.scalar(sa.select(sa.func.max(tables.events.c.timestamp)))
+    return NO_TIME if newest is None else max(int(min(newest, now()) - days * DAY), NO_TIME)
+
+
+def prune(
+    store: Store, days: float, only: Collection[str], spared: Collection[str], dry_run: bool
+) -> int:
+    """Delete the dated events from before the last `days`, and count them.
+
+    They are of the kinds in `only` or, if that is empty, of any that is not `spared`.
+    """
+    column = tables.events.c
+    with store.reading() as connection:
+        is_old = sa.and_(
+            column.timestamp.between(NO_TIME + 1, start_of_last(connection, days) - 1),
+            column.event.in_(only) if only else column.event.not_in(spared),
+        )
+        if dry_run:
+            return connection.execute(sa.select(sa.func.count()).where(is_old)).scalar_one()
+    count, done = 0, ""
+    while True:
+        ahead = sa.select(column.user_id).where(column.user_id > done).order_by(column.user_id)
+        with store.reading() as connection:  # A waiting post gets its turn meanwhile.
+            last = connection.scalar(ahead.offset(_PRUNED_AT_ONCE).limit(1))
+        users = (column.user_id > done) & (sa.true() if last is None else column.user_id <= last)
+        with store.writing(exclusive=True) as connection:
+            count += connection.execute(sa.delete(tables.events).where(users, is_old)).rowcount
+        if last is None:
+            return count
+        done = last
