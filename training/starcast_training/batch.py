@@ -6,10 +6,11 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from starcast_core.arrays import UNKNOWN, starts_of
+from starcast_core.arrays import Ints, starts_of
 from starcast_core.data.times import NO_TIME
 from starcast_core.progress import Progress, quietly
 from starcast_core.serving.engine import Engine
+from starcast_core.serving.profiles import UserProfile
 from starcast_core.serving.requests import ListRequest
 from starcast_training.ingest.reading.pairs import Pairs
 
@@ -37,34 +38,36 @@ def lists(engine: Engine, request: ListRequest, progress: Progress = quietly) ->
 
     Users are ranked one by one, and their items' ratings are then predicted together.
     """
-    catalogue, name = engine.catalogue, engine.run.serving
+    catalogue = engine.catalogue
     movie_ids = pa.array(
         [*engine.run.catalogue.vocabulary.ids.tolist(), *catalogue.added], pa.string()
     )
-    pending, done = engine.user_ids(), 0
+    pending, done = engine.users.ids(), 0
     while (user_ids := list(islice(pending, _ITEMS_AT_ONCE // request.n + 1))) or not done:
         progress("Making lists", done, len(engine.run.users))
         done += len(user_ids) or 1
-        profiles = [engine.profile(user_id) for user_id in user_ids]
-        ranked = [
-            engine.rank(profile, profile.history(), catalogue, request) for profile in profiles
-        ]
-        lengths = np.array([len(rows) for rows, _, _ in ranked], int)
+        profiles = [engine.users.profile(user_id) for user_id in user_ids]
+        ranked = [engine.rank(profile, catalogue, request)[:2] for profile in profiles]
+        lengths = np.array([len(rows) for rows, _ in ranked], int)
         owners = np.repeat(np.arange(len(profiles)), lengths)
-        rows = np.concatenate([np.empty(0, int), *(rows for rows, _, _ in ranked)])
-        model = engine.run.models[name]
-        factors = np.array(
-            [*(profile.factors(name) for profile in profiles), model.scorer.user_factors[UNKNOWN]]
-        )
-        users = np.array([profile.row for profile in profiles], int)
+        rows = np.concatenate([np.empty(0, int), *(rows for rows, _ in ranked)])
         yield pa.table(
             {
                 "user_id": pa.array(user_ids, pa.string()).take(owners),
                 "rank": request.offset + 1 + np.arange(len(rows)) - starts_of(lengths)[owners],
                 "movie_id": movie_ids.take(rows),
-                "score": np.concatenate([np.empty(0), *(scores for _, scores, _ in ranked)]),
-                "rating": model.ratings(
-                    factors[owners], users[owners], catalogue.fitted_rows(rows), NO_TIME
-                ),
+                "score": np.concatenate([np.empty(0), *(scores for _, scores in ranked)]),
+                "rating": _ratings(engine, profiles, owners, catalogue.fitted_rows(rows)),
             }
         )
+
+
+def _ratings(engine: Engine, profiles: list[UserProfile], owners: Ints, movies: Ints) -> pa.Array:
+    """The predicted rating of each movie by `profiles[owner]`, or nulls if there is no model."""
+    if not (name := engine.run.serving) or not profiles:
+        return pa.nulls(len(movies), pa.float64())
+    factors = np.array([profile.factors(name) for profile in profiles])
+    users = np.array([profile.rater_row for profile in profiles])
+    return pa.array(
+        engine.run.models[name].ratings(factors[owners], users[owners], movies, NO_TIME)
+    )

@@ -1,16 +1,14 @@
 """The training job, from the store to a saved run. `train` reads as its table of contents."""
 
-import tempfile
 from contextlib import AbstractContextManager, nullcontext
 from importlib.util import find_spec
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 
-from starcast_core.arrays import starts_of
-from starcast_core.data.history import Histories
+from starcast_core.data.events import PURCHASE
 from starcast_core.data.ids import Vocabulary
+from starcast_core.data.times import NO_TIME
 from starcast_core.data.title_index import TitleIndex
 from starcast_core.errors import InputError, StarcastError
 from starcast_core.maintenance import erasure
@@ -22,9 +20,8 @@ from starcast_core.store import Store
 from starcast_training.compute import memory
 from starcast_training.compute.cluster import Cluster, Threads, one_blas_thread
 from starcast_training.dataset.loading import Dataset, load
-from starcast_training.dataset.ratings import Ratings
 from starcast_training.dataset.snapshot import read_partition, take_snapshot
-from starcast_training.dataset.splits import in_order
+from starcast_training.dataset.timelines import Timelines, gather_histories
 from starcast_training.evaluation import activation, model_selection
 from starcast_training.evaluation.exploration import explore
 from starcast_training.models import check_names
@@ -56,11 +53,11 @@ def train(
     Raises HeldBackError if the run was saved and failed a check. No failure changes what is served.
     """
     check_names(options)
-    progress("Loading ratings")
-    with take_snapshot(store) as snapshot, one_blas_thread():
+    progress("Loading the data")
+    with take_snapshot(store, options) as snapshot, one_blas_thread():
         on_one_machine = isinstance(cluster, Threads)
-        memory.require(snapshot.count, len(snapshot.movies), on_one_machine=on_one_machine)
-        dataset = load(cluster, read_partition, snapshot.sources, snapshot.movies, snapshot.scale)
+        memory.require(snapshot.count, snapshot.n_movies, on_one_machine=on_one_machine)
+        dataset = load(cluster, read_partition, snapshot.contents)
         if on_one_machine:  # Ray may need to read a lost partition again.
             snapshot.release()
         run, reports = fit_run(dataset, options, test, progress)
@@ -79,46 +76,41 @@ def train(
 def fit_run(
     dataset: Dataset, options: TrainOptions, test: pa.Table | None, progress: Progress
 ) -> tuple[Run, dict[str, bytes]]:
-    """Tune and evaluate everything, and refit it on all ratings. Return the run and its reports."""
-    ratings = dataset.ratings
-    tuned_recipes, rmse = model_selection.tune_and_evaluate(dataset, options, test, progress)
-    ranker, ranking = train_ranker(ratings, options, progress)
+    """Tune and evaluate everything, and refit it on all data. Return the run and its reports."""
+    ratings, events = dataset.ratings, dataset.events
+    if test is not None and not ratings.count:
+        raise InputError("A test file measures rating models, and the store has no ratings.")
+    timelines = Timelines.of(dataset, options.goal or [PURCHASE])
+    histories, event_histories = gather_histories(timelines, dataset)
+    timelines = timelines.since(events.selection.since if events else NO_TIME)
+    ranker, ranking, movie_users = train_ranker(timelines, options, progress)
+    del timelines
     if not model_selection.is_finite(ranker):
         raise StarcastError("The fit of the ranker is not finite. No run was saved.")
+    tuned_recipes, rmse = model_selection.tune_and_evaluate(dataset, options, test, progress)
     models = {}
     for done, tuned in enumerate(tuned_recipes):
         progress("Refitting on all ratings", done, len(tuned_recipes))
         models[tuned.recipe.name] = tuned.fit(ratings, options)
     progress("Summarizing the data")
+    read = {name for model in models.values() for name in model.scorer.attribute_names()}
     run = Run(
-        scale=ratings.scale,
+        scale=dataset.scale,
         users=Vocabulary.of(dataset.user_ids),
-        histories=_gather_histories(ratings),
+        histories=histories,
         catalogue=ratings.catalogue,
         titles=TitleIndex.of(ratings.catalogue.titles.tolist()),
         movie_counts=ratings.movie_counts,
         movie_sums=ratings.movie_sums,
+        movie_users=movie_users,
         models=models,
         serving=rmse.serving,
         ranker=ranker,
+        events=event_histories,
+        user_attributes=dataset.user_attributes.only(read),
     )
     return run, {
         "rmse": rmse.model_dump_json().encode(),
         "ranking": ranking.model_dump_json().encode(),
-        "exploration": msgspec.json.encode(explore(ratings, models)),
+        "exploration": msgspec.json.encode(explore(ratings, models) if ratings.count else {}),
     }
-
-
-def _gather_histories(ratings: Ratings) -> Histories:
-    """Every user's history, mapped from temporary files so as to spare the driver's memory."""
-    with (
-        tempfile.TemporaryFile() as movies,
-        tempfile.TemporaryFile() as values,
-        tempfile.TemporaryFile() as times,
-    ):
-        files = movies, values, times
-        for columns in ratings.map_users(in_order, ratings.user_hashes, ratings.movie_hashes):
-            for file, column in zip(files, columns, strict=True):
-                file.write(column.data)
-        mapped = [np.memmap(f, column.dtype, "r") for f, column in zip(files, columns, strict=True)]
-    return Histories(starts_of(ratings.user_counts), *mapped)

@@ -28,13 +28,13 @@ def available() -> float:
     return float(min([free, *(int(limit) for limit in limits if limit.isdigit())]))
 
 
-def require(ratings: int, movies: int, *, on_one_machine: bool) -> None:
-    """Raise InputError if this process has too little memory to train on so much."""
+def require(rows: int, movies: int, *, on_one_machine: bool) -> None:
+    """Raise InputError if this process has too little memory for so many ratings and events."""
     each = PER_RATING if on_one_machine else PER_RATING_ON_DRIVER
-    needed, have = FIXED + each * ratings + PER_MOVIE * movies, available()
+    needed, have = FIXED + each * rows + PER_MOVIE * movies, available()
     if needed > have:
         raise InputError(
-            f"Training on {ratings:,} ratings needs about {needed / 1e9:.1f} GB of memory, and "
+            f"Training on {rows:,} rows needs about {needed / 1e9:.1f} GB of memory, and "
             f"{have / 1e9:.1f} GB is available. Use a larger machine, or a cluster with --ray "
             "ADDRESS. To try anyway, set STARCAST_MEMORY_GB to a higher figure."
         )

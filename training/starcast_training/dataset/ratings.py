@@ -7,15 +7,18 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from starcast_core.arrays import UNKNOWN, Array, Floats, Ints, Mask
-from starcast_core.data.catalogue import NO_YEAR, Catalogue, Movie
+from starcast_core.arrays import Array, Floats, Ints, Mask
+from starcast_core.data.catalogue import Catalogue
 from starcast_core.data.scale import Scale
-from starcast_core.data.times import NO_TIME
+from starcast_core.data.times import LATEST, NO_TIME
+from starcast_core.features.matrix import FeatureMatrix
 from starcast_training.compute.cluster import Cluster, Handle
+from starcast_training.dataset.events import Events, Selection, renumber
 from starcast_training.dataset.shards import (
     Entries,
     Shard,
     ShardBounds,
+    build_pattern,
     build_shard,
     plan_shards,
     scatter,
@@ -53,14 +56,20 @@ class Side:
         """`function(shard, *args)` for each shard, in order."""
         return self.cluster.map(function, self.shards, *args)
 
+    def transposed(self, counts: Ints) -> "Side":
+        """The other side, whose rows have these `counts`: a second copy of the matrix."""
+        layout = plan_shards(counts, len(self.counts))
+        shards = self.cluster.shuffle(_scatter_transposed, self.shards, build_shard, layout, layout)
+        return Side(self.cluster, shards, counts)
+
 
 @dataclass(frozen=True, eq=False)
 class Ratings:
     """The rating matrix, as shards of users. Only counts and descriptions are on the driver.
 
-    Users are those with a rating; movies are those with a rating or a description. Both are
-    numbered in the order of their ids. `user_hashes` and `movie_hashes` are hashes of the ids, for
-    choices that must not depend on which other users and movies there are.
+    Users are those with a rating; movies are those with a rating, an event or a description. Both
+    are numbered in the order of their ids. `user_hashes` and `movie_hashes` are hashes of the ids,
+    for choices that must not depend on which other users and movies there are.
     """
 
     cluster: Cluster
@@ -71,6 +80,10 @@ class Ratings:
     movie_hashes: Array
     user_counts: Ints
     movie_counts: Ints
+    user_features: FeatureMatrix
+    movie_features: FeatureMatrix
+    events: Events | None
+    """Of these users, if the store has any."""
 
     @property
     def n_users(self) -> int:
@@ -109,11 +122,6 @@ class Ratings:
         """How many ratings have a timestamp."""
         return int(self.sum_users(_dated))
 
-    @property
-    def is_mostly_dated(self) -> bool:
-        """Whether enough ratings have a timestamp for the order of histories to mean anything."""
-        return self.dated > self.count / 2
-
     @cached_property
     def movie_sums(self) -> Floats:
         """The sum of each movie's ratings. Shape: (movies,)."""
@@ -127,12 +135,22 @@ class Ratings:
 
     @cached_property
     def movies(self) -> Side:
-        """The matrix with movies as rows: a second copy of the ratings, made on first use."""
-        layout = plan_shards(self.movie_counts, self.n_users)
+        """The matrix with movies as rows, made on first use."""
+        return self.users.transposed(self.movie_counts)
+
+    @cached_property
+    def seen(self) -> tuple[Side, Side]:
+        """Who rated or had an event on what: that matrix with users as rows, and with movies."""
+        if not (self.events and self.events.user_counts.any()):
+            return self.users, self.movies
+        layout = plan_shards(self.user_counts + self.events.user_counts, self.n_movies)
+        parts = [*self.by_user, *self.events.pieces]
         shards = self.cluster.shuffle(
-            _scatter_transposed, self.by_user, build_shard, layout, layout
+            _scatter_seen, parts, build_pattern, layout, self.events.selection, layout
         )
-        return Side(self.cluster, shards, self.movie_counts)
+        by_row, by_column = zip(*self.cluster.map(_count_entries, shards), strict=True)
+        users = Side(self.cluster, shards, np.concatenate(by_row))
+        return users, users.transposed(np.sum(by_column, axis=0))
 
     def map_users(self, function: Callable[..., T], *args: Any) -> Iterator[T]:
         """Yield `function(shard, *args)` for each shard of users, in order."""
@@ -142,17 +160,20 @@ class Ratings:
         """The sum of `function(shard, *args)`, a number or an array, over the shards of users."""
         return sum(self.map_users(function, *args))
 
-    def split(self, is_held: Callable[..., Mask], *args: Any) -> "Split":
+    def split(self, is_held: Callable[..., Mask], *args: Any, until: int = LATEST) -> "Split":
         """Hold out the entries that `is_held(shard, *args)` marks in each shard of users.
 
-        The rest are numbered and sharded afresh, as if the others had never existed.
+        The rest are numbered and sharded afresh, as if the others had never existed. They keep
+        the events up to `until`.
         """
         out = Entries.join(list(self.map_users(_held_entries, is_held, args)))
         user_counts = self.user_counts - np.bincount(out.rows, minlength=self.n_users)
         movie_counts = self.movie_counts - np.bincount(out.columns, minlength=self.n_movies)
         users = user_counts > 0
-        movies = (movie_counts > 0) | _has_description(self.catalogue)
-        user_rows, movie_rows = _renumber(users), _renumber(movies)
+        movies = (movie_counts > 0) | self.catalogue.is_described()
+        if self.events:
+            movies |= self.events.movie_counts > 0
+        user_rows, movie_rows = renumber(users), renumber(movies)
         layout = plan_shards(user_counts[users], int(movies.sum()))
         shards = self.cluster.shuffle(
             _scatter_kept,
@@ -169,11 +190,14 @@ class Ratings:
             self.cluster,
             shards,
             self.scale,
-            _take_movies(self.catalogue, movies),
+            self.catalogue.take(movies),
             self.user_hashes[users],
             self.movie_hashes[movies],
             user_counts[users],
             movie_counts[movies],
+            self.user_features.take(users),
+            self.movie_features.take(movies),
+            self.events.renumbered(user_rows, movie_rows, until) if self.events else None,
         )
         held_out = HeldOutRatings(
             user_rows[out.rows], movie_rows[out.columns], out.values, out.times, out.rows
@@ -218,24 +242,6 @@ def _dated(shard: Shard) -> int:
     return int(np.count_nonzero(shard.times != NO_TIME))
 
 
-def _has_description(catalogue: Catalogue) -> Mask:
-    titled = np.diff(catalogue.titles.starts) > 0
-    has_any: Mask = titled | (catalogue.years != NO_YEAR) | (np.diff(catalogue.genre_starts) > 0)
-    return has_any
-
-
-def _take_movies(catalogue: Catalogue, is_kept: Mask) -> Catalogue:
-    if is_kept.all():
-        return catalogue
-    movies: list[Movie] = [catalogue[row] for row in np.flatnonzero(is_kept).tolist()]
-    return Catalogue.of(movies)
-
-
-def _renumber(is_kept: Mask) -> Ints:
-    """Each old row's number among the kept ones, or UNKNOWN. Shape: (rows + 1,)."""
-    return np.append(np.where(is_kept, np.cumsum(is_kept) - 1, UNKNOWN), UNKNOWN).astype(np.int32)
-
-
 def _held_entries(shard: Shard, is_held: Callable[..., Mask], args: tuple[Any, ...]) -> Entries:
     return shard.entries().take(is_held(shard, *args))
 
@@ -256,3 +262,15 @@ def _scatter_kept(
 
 def _scatter_transposed(shard: Shard, layout: Sequence[ShardBounds]) -> list[Entries]:
     return scatter(Entries(shard.columns, shard.rows(), shard.values, shard.times), layout)
+
+
+def _scatter_seen(
+    part: Shard | Entries, selection: Selection, layout: Sequence[ShardBounds]
+) -> list[Entries]:
+    """`scatter`, for a shard of ratings or a piece of events."""
+    return scatter(part.entries() if isinstance(part, Shard) else selection.of(part), layout)
+
+
+def _count_entries(shard: Shard) -> tuple[Ints, Ints]:
+    """Of each of the shard's rows, and of each column."""
+    return shard.counts(), np.bincount(shard.columns, minlength=shard.width)

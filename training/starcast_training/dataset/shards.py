@@ -1,6 +1,7 @@
 """*Shards*: blocks of consecutive rows of the sparse rating matrix, and how they are made.
 
-An *entry* is one rating: a cell of that matrix, with its value and time.
+An *entry* is one rating: a cell of that matrix, with its value and time. Events travel as entries
+too, whose value is the code of their kind.
 """
 
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from starcast_core.arrays import Array, Floats, Ints, starts_of
+from starcast_core.data.times import NO_TIME
 
 _SMALL_PAIR, _MAX_SMALL_PAIRS, _LARGE_PAIR = 250_000, 8, 4_000_000
 """Shards come in pairs, so that two cores finish together. There is a pair for each 250,000
@@ -130,4 +132,19 @@ def build_shard(bounds: ShardBounds, *pieces: Entries) -> Shard:
         order.indices.astype(np.int32, copy=False),
         entries.values[order.data].astype(np.float32, copy=False),
         entries.times[order.data].astype(np.int64, copy=False),
+    )
+
+
+def build_pattern(bounds: ShardBounds, *pieces: Entries) -> Shard:
+    """A shard with a 1 in each cell that these pieces have, however often, and with no times."""
+    rows, columns, _, _ = Entries.join(pieces)
+    cells = np.ones(len(rows), np.bool_), (rows - np.int32(bounds.first), columns)
+    matrix = sparse.coo_array(cells, shape=(bounds.height, bounds.width)).tocsr()
+    return Shard(
+        bounds.first,
+        bounds.width,
+        matrix.indptr.astype(np.int64),
+        matrix.indices.astype(np.int32, copy=False),
+        np.ones(matrix.nnz, np.float32),
+        np.broadcast_to(np.int64(NO_TIME), matrix.nnz),
     )

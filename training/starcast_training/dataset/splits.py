@@ -7,12 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from starcast_core.arrays import UNKNOWN, Array, Ints, Mask
-from starcast_core.data.history import History
 from starcast_core.data.times import EARLIEST, LATEST, NO_TIME
 from starcast_core.errors import InputError
 from starcast_core.options import TrainOptions
 from starcast_training.dataset.loading import Dataset, Partition
-from starcast_training.dataset.ratings import HeldOutRatings, Ratings, Split
+from starcast_training.dataset.ratings import HeldOutRatings, Ratings, Side, Split
 from starcast_training.dataset.shards import Shard
 
 GOLDEN_RATIO = 0x9E3779B97F4A7C15
@@ -58,12 +57,6 @@ def chronological(shard: Shard, user_hashes: Array, movie_hashes: Array) -> Ints
     return order
 
 
-def in_order(shard: Shard, user_hashes: Array, movie_hashes: Array) -> History:
-    """The shard's movies, ratings and times in `chronological` order."""
-    order = chronological(shard, user_hashes, movie_hashes)
-    return History(shard.columns[order], shard.values[order], shard.times[order])
-
-
 def split_test(ratings: Ratings, options: TrainOptions) -> Split:
     """Hold out TEST_SHARE of the ratings: at random, or the latest, as `options.split` says."""
     return _split_off(ratings, options, TEST_SHARE, salt=2 * options.seed)
@@ -71,10 +64,16 @@ def split_test(ratings: Ratings, options: TrainOptions) -> Split:
 
 def look_up(dataset: Dataset, table: pa.Table) -> HeldOutRatings:
     """A table of SCHEMA as held-out ratings, with the rows that its ids have in the dataset."""
-    user_ids, movie_ids, (groups, columns, values, times) = Partition.of(table)
-    users = pc.index_in(user_ids, pa.array(dataset.user_ids)).fill_null(UNKNOWN).to_numpy()
+    user_ids, movie_ids, (groups, columns, values, times), _ = Partition.of(table)
+    rater_ids = pa.array(dataset.user_ids[: dataset.ratings.n_users])
+    users = pc.index_in(user_ids, rater_ids).fill_null(UNKNOWN).to_numpy()
     movies = dataset.ratings.catalogue.vocabulary.rows(movie_ids.to_pylist())
     return HeldOutRatings(users[groups], movies[columns], values, times, groups)
+
+
+def split_cells(ratings: Ratings, cells: Ints) -> Split:
+    """Hold out the ratings in these cells, each of which is `user * n_movies + movie`."""
+    return ratings.split(_is_listed, np.sort(cells))
 
 
 def split_given(dataset: Dataset, test: pa.Table) -> Split:
@@ -82,7 +81,7 @@ def split_given(dataset: Dataset, test: pa.Table) -> Split:
     ratings, given = dataset.ratings, look_up(dataset, test)
     cells = given.users.astype(np.int64) * ratings.n_movies + given.movies
     known = (given.users != UNKNOWN) & (given.movies != UNKNOWN)
-    split = ratings.split(_is_listed, np.sort(cells[known]))
+    split = split_cells(ratings, cells[known])
     if not split.kept.count:
         raise InputError("Every stored rating is in the test file, which leaves none to fit on.")
     return split._replace(held_out=split.renumber(given))
@@ -96,20 +95,20 @@ def split_validation(ratings: Ratings, options: TrainOptions) -> Split:
 
 def _split_off(ratings: Ratings, options: TrainOptions, share: float, salt: int) -> Split:
     if options.split == "time":
-        return ratings.split(_is_after, time_cutoff(ratings, share))
+        if not ratings.dated:
+            raise InputError("--split time needs timestamps, and these ratings have none.")
+        cutoff = time_cutoff(ratings.users, share * ratings.dated)
+        return ratings.split(_is_after, cutoff, until=cutoff)
     drawn = ratings.split(_is_drawn, ratings.user_hashes, ratings.movie_hashes, salt, share)
     return drawn if drawn.kept.count else ratings.split(_is_after, LATEST)  # Too few to spare any.
 
 
-def time_cutoff(ratings: Ratings, share: float) -> int:
-    """The earliest time after which at most this share of the dated ratings fall."""
-    if not ratings.dated:
-        raise InputError("--split time needs timestamps, and these ratings have none.")
+def time_cutoff(side: Side, most: float) -> int:
+    """The earliest time after which at most so many of the side's entries fall."""
     low, high = EARLIEST, LATEST
     while low < high:
         edges = np.unique(np.linspace(low, high, _SEARCH_POINTS).astype(np.int64))
-        later = ratings.sum_users(_count_later, edges)
-        first = int(np.argmax(later <= share * ratings.dated))
+        first = int(np.argmax(sum(side.map(_count_later, edges)) <= most))
         low, high = (int(edges[first - 1]) + 1 if first else low), int(edges[first])
     return low
 

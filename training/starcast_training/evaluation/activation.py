@@ -31,7 +31,7 @@ def decide(store: Store, saved: registry.RunInfo, run: Run, when: Activation) ->
 def _fault_of(store: Store, saved: registry.RunInfo, run: Run) -> str | None:
     """Why the run is clearly worse than the one that servers answer from, if it is."""
     served = _served_run(store)
-    if served is None:
+    if served is None or served.scale is None or not (served.n_raters and run.n_raters):
         return None
     share = soundness.SAMPLE_SIZE / max(len(each.histories.movies) for each in (served, run))
     before, after = (soundness.sample_ratings(each, share) for each in (served, run))

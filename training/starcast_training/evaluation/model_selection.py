@@ -43,6 +43,8 @@ def is_finite(value: Any) -> bool:
     """Whether a fitted dataclass has no NaN or infinity, in any field or any field of those."""
     if dataclasses.is_dataclass(value):
         return all(is_finite(getattr(value, field.name)) for field in dataclasses.fields(value))
+    if isinstance(value, dict):
+        return all(map(is_finite, value.values()))
     return not isinstance(value, np.ndarray | float) or bool(np.isfinite(value).all())
 
 
@@ -71,6 +73,8 @@ def tune_and_evaluate(
     is decided or fitted here depends on a held-out rating.
     """
     ratings = dataset.ratings
+    if not ratings.count:
+        return [], _report_of_no_ratings(options)
     train, held_out, *_ = (
         splits.split_test(ratings, options) if test is None else splits.split_given(dataset, test)
     )
@@ -106,6 +110,17 @@ def tune_and_evaluate(
     protocol.description = _describe(protocol)
     best = min(models[::-1], key=lambda m: (not m.recipe.is_default, m.validation_rmse or 0))
     return models, RmseReport(run=0, serving=best.recipe.name, protocol=protocol, models=rows)
+
+
+def _report_of_no_ratings(options: TrainOptions) -> RmseReport:
+    counts = dict.fromkeys(
+        ("ratings", "train", "validation", "test", "test_cold", "test_in_store"), 0
+    )
+    description = "There are no ratings, so this run makes lists and predicts no rating."
+    protocol = Protocol(
+        description=description, split=options.split, seed=options.seed, options=options, **counts
+    )
+    return RmseReport(run=0, serving=None, protocol=protocol, models=[])
 
 
 def _describe(protocol: Protocol) -> str:

@@ -65,7 +65,7 @@ def sample_ratings(run: Run, share: float) -> pa.Table:
     """All ratings of this share of the run's users. Every run gives the same users for a share."""
     histories, user_ids = run.histories, run.users.ids.tolist()
     drawn = hash_ids(user_ids) / 2**64 <= share
-    users = (drawn & ~run.erased()).nonzero()[0].tolist()
+    users = (drawn & ~run.erased())[: run.n_raters].nonzero()[0].tolist()
     if not users:
         return SCHEMA.empty_table()
     movies, ratings, _ = map(np.concatenate, zip(*map(histories.__getitem__, users), strict=True))

@@ -2,27 +2,29 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
-from pyarrow import csv
 
-from starcast_core.data.times import NO_TIME
+from starcast_core.data.times import now
+from starcast_core.errors import InputError
 from starcast_core.progress import Progress
-from starcast_core.store import precedence
+from starcast_core.store import precedence, tables
+from starcast_training.ingest.reading.ids import EncodedColumn
 from starcast_training.ingest.reading.ratings import ReadRatings
+from starcast_training.ingest.staging import Incoming
 from starcast_training.schema import SCHEMA
 
+MAX_OVERWRITTEN = 100
+MAX_OVERWRITTEN_SHARE = 0.1
+"""An import that overwrites more ratings than both of these needs `overwrite`."""
+
 _COLUMNS = ", ".join(SCHEMA.names)
-_BATCH = 100_000
-_STATEMENT_ROWS = 200
-"""Rows in one SQLite statement. Running one for each row takes far longer."""
 
 
 class Outcomes(NamedTuple):
-    """What becomes of an import's ratings. The first four add up to all of them."""
+    """What becomes of an import's ratings or events. The first four add up to all of them."""
 
     added: int = 0
     changed: int = 0
@@ -35,18 +37,34 @@ class Outcomes(NamedTuple):
 
 def fill(connection: sa.Connection, read: ReadRatings, progress: Progress) -> None:
     """Store the ratings in a table that is empty, and that no one else is writing to."""
-    batches = _batches(read, progress, "Storing ratings")
-    if connection.dialect.name == "sqlite":
-        _run_on_rows(connection, f"INSERT INTO starcast_ratings ({_COLUMNS}) {{}}", read, batches)
-    else:
-        _copy(connection, "starcast_ratings", read, batches)
+    _incoming(read, progress).fill(connection, "Storing ratings")
+
+
+def merge(
+    connection: sa.Connection, read: ReadRatings, overwrite: bool, dry_run: bool, progress: Progress
+) -> Outcomes:
+    """Merge the ratings into a store that has some. Refuse to overwrite many unless allowed."""
+    moment = now()
+    with _compared(connection, read, moment, progress) as outcomes:
+        if outcomes.overwritten > MAX_OVERWRITTEN and not overwrite:
+            stored = connection.scalar(sa.select(sa.func.count(tables.ratings.c.rating))) or 0
+            if outcomes.overwritten > MAX_OVERWRITTEN_SHARE * stored:
+                raise InputError(
+                    f"This would change {outcomes.overwritten:,} of the store's {stored:,} ratings "
+                    "with no later timestamp, so nothing was imported. Check the source for "
+                    "columns that are mixed up. If it is right, add --overwrite."
+                )
+        if not dry_run:
+            progress("Storing ratings")
+            _store_winners(connection, moment)
+    return outcomes
 
 
 @contextmanager
-def compared(
+def _compared(
     connection: sa.Connection, read: ReadRatings, now: int, progress: Progress
 ) -> Iterator[Outcomes]:
-    """Count what `merge` would do. Inside the block, a temporary table holds the rows for it."""
+    """Count what would become of the ratings. In the block, a temporary table has the new ones."""
     connection.exec_driver_sql(
         f"CREATE TEMPORARY TABLE starcast_outcomes AS "
         f"SELECT {_COLUMNS}, CAST('' AS TEXT) AS outcome FROM starcast_ratings LIMIT 0"
@@ -68,17 +86,7 @@ def compared(
         WHERE (  -- Most rows of a nightly import are there already, and need not be kept.
             new.rating = old.rating AND (new.timestamp IS NULL OR new.timestamp = old.timestamp)
         ) IS NOT TRUE"""
-    batches = _batches(read, progress, "Comparing with the stored ratings")
-    if connection.dialect.name == "sqlite":
-        _run_on_rows(connection, statement, read, batches)
-    else:
-        connection.exec_driver_sql(
-            "CREATE TEMPORARY TABLE starcast_incoming ON COMMIT DROP AS "
-            f"SELECT {_COLUMNS} FROM starcast_ratings LIMIT 0"
-        )
-        _copy(connection, "starcast_incoming", read, batches)
-        connection.exec_driver_sql("ANALYZE starcast_incoming")
-        connection.exec_driver_sql(statement.format("TABLE starcast_incoming"))
+    _incoming(read, progress).run(connection, statement, "Comparing with the stored ratings")
     kinds = "added", "changed", "superseded", "overwritten"
     counts = ", ".join(f"count(*) FILTER (WHERE outcome = '{kind}')" for kind in kinds)
     query = f"SELECT {counts} FROM starcast_outcomes"
@@ -88,8 +96,8 @@ def compared(
     connection.exec_driver_sql("DROP TABLE starcast_outcomes")  # A rollback drops it too.
 
 
-def merge(connection: sa.Connection, now: int) -> None:
-    """Store the rows that `compared` found to win, unless a post has beaten them since.
+def _store_winners(connection: sa.Connection, now: int) -> None:
+    """Store the rows that `_compared` found to win, unless a post has beaten them since.
 
     Only those are locked against live writes, and in the order in which posts lock theirs.
     """
@@ -101,43 +109,6 @@ def merge(connection: sa.Connection, now: int) -> None:
     )
 
 
-def _batches(read: ReadRatings, progress: Progress, step: str) -> Iterator[slice]:
-    """Slices that cover all the ratings, with `progress` told of each."""
-    for start in range(0, len(read.codes), _BATCH):
-        progress(step, start, len(read.codes))
-        yield slice(start, start + _BATCH)
-
-
-def _run_on_rows(
-    connection: sa.Connection, statement: str, read: ReadRatings, batches: Iterator[slice]
-) -> None:
-    """Run a SQLite statement on all the ratings, with some at a time as VALUES in its `{}`."""
-
-    def taking(rows: int) -> str:
-        return statement.format("VALUES " + ", ".join(["(?, ?, ?, ?)"] * rows))
-
-    driver: Any = connection.connection.driver_connection
-    users, movies = (ids.texts.to_numpy(zero_copy_only=False) for ids in (read.users, read.movies))
-    levels = read.levels.astype(object)
-    for rows in batches:
-        times = read.times[rows]
-        cells = np.empty((len(times), 4), object)
-        cells[:, 0], cells[:, 1] = users[read.users.codes[rows]], movies[read.movies.codes[rows]]
-        cells[:, 2], cells[:, 3] = levels[read.codes[rows]], times
-        cells[times == NO_TIME, 3] = None
-        whole = len(cells) - len(cells) % _STATEMENT_ROWS
-        together = cells[:whole].reshape(-1, 4 * _STATEMENT_ROWS).tolist()
-        driver.executemany(taking(_STATEMENT_ROWS), together)
-        driver.executemany(taking(1), cells[whole:].tolist())
-
-
-def _copy(
-    connection: sa.Connection, table: str, read: ReadRatings, batches: Iterator[slice]
-) -> None:
-    """Load all the ratings into a PostgreSQL table, by COPY."""
-    driver: Any = connection.connection.driver_connection
-    with driver.cursor().copy(f"COPY {table} ({_COLUMNS}) FROM STDIN (FORMAT csv)") as copy:
-        for rows in batches:
-            text = pa.BufferOutputStream()
-            csv.write_csv(read.table(rows), text, csv.WriteOptions(include_header=False))
-            copy.write(memoryview(text.getvalue()))
+def _incoming(read: ReadRatings, progress: Progress) -> Incoming:
+    columns = read.users, read.movies, EncodedColumn(pa.array(read.levels), read.codes), read.times
+    return Incoming(tables.ratings, dict(zip(SCHEMA.names, columns, strict=True)), progress)

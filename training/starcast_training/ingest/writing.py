@@ -67,8 +67,9 @@ def _writer(path: Path, file: BinaryIO, schema: pa.Schema) -> Iterator[Any]:
     else:
         packed = path.suffix.lower() == ".gz"
         with gzip.GzipFile("", "wb", 4, file, mtime=0) if packed else nullcontext(file) as stream:
-            stream.write(",".join(schema.names).encode() + b"\n")
-            yield _CsvWriter(stream)
+            writer = _CsvWriter(stream)
+            writer.write_table(pa.table({name: [name] for name in schema.names}))
+            yield writer
 
 
 class _CsvWriter:

@@ -1,11 +1,13 @@
-"""Products with the sparse rating matrix, and its leading singular vectors."""
+"""Products with sparse matrices, and their leading singular vectors."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from starcast_core.arrays import Floats
+from starcast_core.features.matrix import Block
 from starcast_training.compute.kernels.rows import padded, row_sums
 from starcast_training.dataset.ratings import Side
 from starcast_training.dataset.shards import Shard
@@ -30,6 +32,12 @@ def _multiply_shard(shard: Shard, other: Floats, centre: float | None) -> Floats
     """One shard's rows of `multiply`."""
     slope, shift = (0, 1.0) if centre is None else (1, -centre)
     return row_sums(shard.starts, shard.columns, shard.values, slope, shift, other)
+
+
+def block_matrix(block: Block, height: int) -> Any:
+    """A block of the feature matrix as a SciPy CSR array. Shape: (height, the encoder's width)."""
+    rows, columns, values = block.cells
+    return sparse.csr_array((values, (rows, columns)), shape=(height, block.encoder.width))
 
 
 def orthonormal(block: Floats, floor: float = 0) -> Floats:

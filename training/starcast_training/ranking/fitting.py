@@ -14,23 +14,27 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from starcast_core.arrays import Floats, Ints, starts_of
+from starcast_core.data.times import NO_TIME
 from starcast_core.options import Preset
-from starcast_core.ranking.content import ContentVectors
+from starcast_core.ranking.content import Content
 from starcast_core.ranking.links import Links
 from starcast_core.ranking.ranker import Blend, Channel, Ranker
-from starcast_training.dataset.ratings import Ratings
+from starcast_training.dataset.timelines import Timelines
 from starcast_training.ranking import statistics
+from starcast_training.ranking.field_weights import field_weights
+from starcast_training.ranking.goals import Goal, first_worths
 from starcast_training.ranking.popularity import normalized
+from starcast_training.ranking.sequences import Reading, level_bounds
 from starcast_training.ranking.statistics import NormalEquations, Statistics
 
 HEAD_LINKS, TAIL_LINKS = 200, 60
 """How many links a movie keeps. A list takes time in proportion."""
 
 _HEAD_SIZES = ((3_000_000, 4000), (200_000, 3000), (0, 2000))
-"""From so many ratings on, the head has this many movies. Solving takes the cube of that."""
+"""From so many pairs on, the head has this many movies. Solving takes the cube of that."""
 
 _PRESETS = {"fast": (0.5, 4e6), "default": (1, 10e6), "best": (1.5, 40e6)}
-"""What each multiplies the head's size by, and about how many ratings its regressions see."""
+"""What each multiplies the head's size by, and about how many pairs its regressions see."""
 
 _SEQUENCE_LAMBDA = 100
 """Unlike the taste model's, it is not tuned for each run, which saves a solve."""
@@ -61,38 +65,59 @@ class BlendParams(NamedTuple):
     """The sequence model's weight. The taste model's is 1."""
     prior: float
     """The weight of what is liked on return visits or, if negative, against what is popular."""
+    revisits: float = 0
+    repeats: float = 0.3
+    """See `Blend`. These two, and `worths`, matter only for users with events."""
+    worths: tuple[float, ...] = ()
+    """Of each kind, by code. If it is empty, they are the factory's `first_worths`."""
 
 
 class RankerFactory:
     """Makes a ranker for any of the `candidates`, and solves each regression only once."""
 
-    def __init__(self, ratings: Ratings, preset: Preset, candidates: list[BlendParams]) -> None:
-        self._ratings = ratings
-        head_size = next(size for least, size in _HEAD_SIZES if ratings.count >= least)
-        multiple, budget = _PRESETS[preset]
-        self._statistics = Statistics(ratings, int(head_size * multiple), int(budget))
-        self._prior = normalized(self._statistics.liked_on_return())
-        self._content = ContentVectors.of(ratings.catalogue, ratings.catalogue)
-        self._cold_rows = np.flatnonzero(ratings.movie_counts == 0)
-        self._cold_content = self._content.of_cold(self._cold_rows)
+    def __init__(
+        self,
+        timelines: Timelines,
+        goal: Goal,
+        preset: Preset,
+        candidates: list[BlendParams],
+        recent_after: int = NO_TIME,
+    ) -> None:
+        ratings, (multiple, budget) = timelines.ratings, _PRESETS[preset]
+
+        def head_size(pairs: int) -> int:
+            return int(multiple * next(size for least, size in _HEAD_SIZES if pairs >= least))
+
+        self._threads, self._kinds = ratings.cluster.local, goal.kinds
+        self._level_bounds = level_bounds(ratings.scale_in_use if ratings.count else None)
+        self.first_worths = first_worths(timelines, goal)
+        reading = Reading(self._level_bounds, goal.liked, self.first_worths, recent_after)
+        self.statistics = Statistics(timelines, reading, head_size, int(budget))
+        self._counts = self.statistics.movie_counts
+        self._prior = normalized(self.statistics.liked_on_return())
         self._links = self._solve(candidates)
+        self._cold_rows = np.flatnonzero(self._counts == 0)
+        weights = field_weights(ratings.movie_features, next(iter(self._links.values())))
+        self._content = Content.of(
+            ratings.catalogue, ratings.movie_features, weights, self._cold_rows
+        )
 
     def ranker(self, same: BlendParams, new: BlendParams, trending: Floats | None = None) -> Ranker:
         """The ranker with these blends for the two kinds of visit."""
         return Ranker(
             same_visit=self._blend(same),
             new_visit=self._blend(new),
-            level_bounds=statistics.level_bounds(self._ratings.scale_in_use),
+            level_bounds=self._level_bounds,
             trending=self._prior if trending is None else trending,
             inverse_popularity=self._inverse_popularity,
-            content=self._content,
             cold_rows=self._cold_rows,
-            cold_content=self._cold_content,
+            content=self._content,
+            kinds=self._kinds,
         )
 
     def _solve(self, candidates: list[BlendParams]) -> dict[float | None, Links]:
         """The taste model's links by their lambda, and under None the sequence model's."""
-        stats = self._statistics
+        stats = self.statistics
         lambdas: list[float | None] = [*sorted({params.taste_lambda for params in candidates})]
         equations = dict.fromkeys(lambdas, stats.taste())
         tail = _strongest_of_sparse(stats.tail(), TAIL_LINKS)
@@ -107,15 +132,15 @@ class RankerFactory:
             head = _strongest_of_head(weights, stats.head, tail.shape)
             del weights
             # What the regression would divide a count by, if no two movies were correlated.
-            shrink = sparse.diags_array(1 / (penalty + 2 * self._ratings.movie_counts), dtype="f")
+            shrink = sparse.diags_array(1 / (penalty + 2 * self._counts), dtype="f")
             return Links.of((head + shrink @ tail).tocsr())
 
-        solved = self._ratings.cluster.local.map(links, list(equations))
+        solved = self._threads.map(links, list(equations))
         return dict(zip(equations, solved, strict=True))
 
     @cached_property
     def _inverse_popularity(self) -> Floats:
-        return ((1 + self._ratings.movie_counts) ** _POPULARITY_POWER).astype(np.float32)
+        return ((1 + self._counts) ** _POPULARITY_POWER).astype(np.float32)
 
     def _blend(self, params: BlendParams) -> Blend:
         ages = np.arange(statistics.TASTE_WINDOW, dtype=np.float32)[::-1]
@@ -123,15 +148,18 @@ class RankerFactory:
         decayed = statistics.SEQUENCE_DECAY ** ages[-statistics.SEQUENCE_WINDOW :]
         taste = self._links[params.taste_lambda]
         sequence = self._links[None] if params.sequence else taste
-        prior = self._prior if params.prior >= 0 else normalized(self._ratings.movie_counts)
+        prior = self._prior if params.prior >= 0 else normalized(self._counts)
         return Blend(
             params.prior * prior + _TIE_BREAK * self._prior,
             self._channel(taste, statistics.TASTE_LEVEL_WEIGHTS, recency, 1.0),
             self._channel(sequence, statistics.SEQUENCE_LEVEL_WEIGHTS, decayed, params.sequence),
+            np.array(params.worths, np.float32) if params.worths else self.first_worths,
+            params.revisits,
+            params.repeats,
         )
 
     def _channel(self, links: Links, by_level: Floats, by_age: Floats, weight: float) -> Channel:
-        typical = float(np.median(links.squared_norms[self._statistics.head]))
+        typical = float(np.median(links.squared_norms[self.statistics.head]))
         return Channel(links, by_level, by_age, weight, _NORM_FLOOR * typical + 1e-12)
 
 

@@ -1,4 +1,8 @@
-"""Holding out the ends of users' histories, to see whether lists foretell them."""
+"""Holding out the ends of users' timelines, to see whether lists foretell them.
+
+A *decision* is a rating, or an event of a kind that lists should lead to. A split cuts a timeline
+at some decision, and holds out all that follows, so that no later view gives a purchase away.
+"""
 
 from itertools import pairwise
 from typing import Literal, NamedTuple
@@ -6,14 +10,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Array, Ints, Mask, starts_of
-from starcast_core.data.history import History
+from starcast_core.data.events import RATING_CODE
+from starcast_core.data.history import NO_EVENTS, EventHistory, History
 from starcast_core.data.times import NO_TIME, VISIT_GAP, Visit
-from starcast_training.dataset.ratings import Ratings, Split
-from starcast_training.dataset.shards import Shard
-from starcast_training.dataset.splits import GOLDEN_RATIO, chronological, in_order, pair_hashes
+from starcast_training.dataset.splits import GOLDEN_RATIO, pair_hashes
+from starcast_training.dataset.timelines import Timelines, TimelineShard
+from starcast_training.ranking.goals import Goal
 
 N_HELD = 5
-"""Ratings held out of each history, by the splits that take a fixed number."""
+"""Decisions held out of each timeline, by the splits that take a fixed number."""
 
 
 class HistorySplit(NamedTuple):
@@ -30,108 +35,116 @@ RANDOM_5 = HistorySplit("random_5", "Random 5", "new")
 
 
 class HeldOutUser(NamedTuple):
-    """One user's row and history as a fit saw them, and the held-out movies that they liked.
+    """One user as a fit saw them, and the held-out movies on which they reached the goal.
 
-    A liked movie that the fit never saw is UNKNOWN.
+    `had` is what they had before. Those of the held-out movies are in `again`, and the rest in
+    `liked`, where one that the fit never saw is UNKNOWN.
     """
 
     row: int
     history: History
     liked: Ints
+    had: Ints
+    events: EventHistory = NO_EVENTS
+    again: Ints = NO_EVENTS.movies
+
+
+class _Rule(NamedTuple):
+    method: HistorySplit
+    goal: Goal
+    user_hashes: Array
+    movie_hashes: Array
+    seed: int
 
 
 def split_histories(
-    ratings: Ratings, method: HistorySplit, most: int, seed: int
-) -> tuple[Ratings, list[HeldOutUser]]:
-    """Split the histories of at most `most` users, drawn by the seed.
+    timelines: Timelines, goal: Goal, method: HistorySplit, most: int, seed: int
+) -> tuple[Timelines, list[HeldOutUser]]:
+    """Split the timelines of at most `most` users, drawn by the seed.
 
-    Return the ratings that remain, and each of those users who liked a held-out movie.
+    Return the timelines that remain, and each of those users who went on to reach the goal.
     """
-    eligible = np.concatenate(list(ratings.map_users(_is_eligible, method))).nonzero()[0]
+    rule = _Rule(method, goal, timelines.user_hashes, timelines.ratings.movie_hashes, seed)
+    eligible = np.concatenate(list(timelines.users.map(_is_eligible, rule))).nonzero()[0]
     salt = np.random.default_rng(seed).integers(2**63, dtype=np.uint64)
-    lottery = (ratings.user_hashes[eligible] ^ salt) * np.uint64(GOLDEN_RATIO)
-    is_chosen = np.zeros(ratings.n_users, np.bool_)
+    lottery = (timelines.user_hashes[eligible] ^ salt) * np.uint64(GOLDEN_RATIO)
+    is_chosen = np.zeros(len(timelines.user_hashes), np.bool_)
     is_chosen[eligible[lottery.argsort(kind="stable")[:most]]] = True
-    split = ratings.split(
-        _is_held, method, is_chosen, ratings.user_hashes, ratings.movie_hashes, seed
-    )
-    return split.kept, _held_out_users(split, is_chosen)
+    kept = timelines.without(_is_held, rule, is_chosen)
+    is_known = timelines.ratings.catalogue.is_described()
+    for has_entries in kept.users.map(_has_entries):
+        is_known |= has_entries
+    of_shards = timelines.users.map(_held_out_users, rule, is_chosen, is_known)
+    return kept, [user for some in of_shards for user in some]
 
 
-def _is_eligible(shard: Shard, method: HistorySplit) -> Mask:
-    """Whether each user has ratings to hold out, and would have some left. Shape: (users,)."""
-    if method != NEXT_VISIT:
-        return shard.counts() > N_HELD
-    spans = pairwise(shard.starts.tolist())
-    return np.array([_last_visit(shard.times[a:b]).any() for a, b in spans], np.bool_)
+def _cuts(shard: TimelineShard, rule: _Rule) -> tuple[Ints, Ints | None]:
+    """For each user, how many entries stay. If that is 0, nothing of theirs can be held out.
 
-
-def _last_visit(times: Ints) -> Mask:
-    """Which of one user's times follow their last break. With no break, none does."""
-    dated = np.sort(times[times != NO_TIME])
-    before = dated[:-1][dated[1:] - dated[:-1] > VISIT_GAP]
-    return times > before[-1] if len(before) else np.zeros(len(times), np.bool_)
-
-
-def _only_chosen(shard: Shard, is_chosen: Mask) -> tuple[Shard, Mask]:
-    """The shard with the other users' rows emptied, and a mask of the entries that remain."""
-    counts = shard.counts()
-    kept = np.repeat(is_chosen[shard.span], counts)
-    starts = starts_of(counts * is_chosen[shard.span])
-    entries = shard.columns[kept], shard.values[kept], shard.times[kept]
-    return Shard(shard.first, shard.width, starts, *entries), kept
-
-
-def _is_held(
-    shard: Shard,
-    method: HistorySplit,
-    is_chosen: Mask,
-    user_hashes: Array,
-    movie_hashes: Array,
-    seed: int,
-) -> Mask:
-    """Whether each of the shard's entries is held out. Shape: (entries,)."""
-    chosen, held = _only_chosen(shard, is_chosen)
-    is_taken = np.zeros(len(chosen.columns), np.bool_)
-    spans = [(a, b) for a, b in pairwise(chosen.starts.tolist()) if a < b]
-    if method == NEXT_VISIT:
-        for a, b in spans:
-            is_taken[a:b] = _last_visit(chosen.times[a:b])
+    Also the order in which entries are counted, unless it is that of time.
+    """
+    order, kinds = None, shard.kinds
+    if rule.method == RANDOM_5:
+        hashes = pair_hashes(shard, rule.user_hashes, rule.movie_hashes, salt=-2 - rule.seed)
+        order = np.lexsort((hashes, shard.rows()))
+        kinds = kinds[order]
+    decisions = (rule.goal.kinds.is_goal[kinds] | (kinds == RATING_CODE)).nonzero()[0]
+    bounds, starts = decisions.searchsorted(shard.starts), shard.starts[:-1]
+    has_any, decisions = bounds[1:] > bounds[:-1], np.append(decisions, 0)
+    if rule.method == NEXT_VISIT:
+        breaks = (np.diff(shard.times) > VISIT_GAP) & (shard.times[:-1] != NO_TIME)
+        visits = np.append(0, breaks.nonzero()[0] + 1)
+        cuts = visits[visits.searchsorted(decisions[bounds[1:] - 1], "right") - 1]
     else:
-        if method == LAST_5:
-            order = chronological(chosen, user_hashes, movie_hashes)
-        else:
-            hashes = pair_hashes(chosen, user_hashes, movie_hashes, salt=-2 - seed)
-            order = np.lexsort((hashes, chosen.rows()))
-        for _, b in spans:
-            is_taken[order[b - N_HELD : b]] = True
-    held[held] = is_taken
+        cuts = decisions[np.maximum(bounds[1:] - N_HELD, bounds[:-1])]
+    return np.maximum(cuts - starts, 0) * has_any, order
+
+
+def _is_eligible(shard: TimelineShard, rule: _Rule) -> Mask:
+    return _cuts(shard, rule)[0] > 0
+
+
+def _is_held(shard: TimelineShard, rule: _Rule, is_chosen: Mask) -> Mask:
+    """Whether each of the shard's entries is held out. Shape: (entries,)."""
+    held = np.repeat(is_chosen[shard.span], shard.counts())
+    chosen = shard.only(held)
+    cuts, order = _cuts(chosen, rule)
+    is_taken = np.arange(len(chosen.columns)) >= (chosen.starts[:-1] + cuts).repeat(chosen.counts())
+    held[held] = is_taken if order is None else is_taken[order.argsort()]
     return held
 
 
-def _held_out_users(split: Split, is_chosen: Mask) -> list[HeldOutUser]:
-    """The chosen users who have a liked movie among their held-out ones, in order of row."""
-    kept, out = split.kept, split.held_out
-    liked_at = np.flatnonzero(is_chosen[out.user_groups] & (out.values >= kept.scale_in_use.liked))
-    liked_at = liked_at[out.users[liked_at] != UNKNOWN]
-    rows, firsts = np.unique(out.users[liked_at], return_index=True)
-    wanted = np.zeros(kept.n_users, np.bool_)
-    wanted[rows] = True
-    of_shards = kept.map_users(_histories, wanted, kept.user_hashes, kept.movie_hashes)
-    histories = [history for some in of_shards for history in some]
-    return [
-        HeldOutUser(row, history, out.movies[of_user])
-        for row, history, of_user in zip(
-            rows.tolist(), histories, np.split(liked_at, firsts)[1:], strict=True
-        )
+def _has_entries(shard: TimelineShard) -> Mask:
+    return np.bincount(shard.columns, minlength=shard.width) > 0
+
+
+def _held_out_users(
+    shard: TimelineShard, rule: _Rule, is_chosen: Mask, is_known: Mask
+) -> list[HeldOutUser]:
+    """The shard's chosen users who reach the goal among their held-out entries."""
+    chosen = shard.only(np.repeat(is_chosen[shard.span], shard.counts()))
+    is_held = _is_held(chosen, rule, is_chosen)
+    kept, reached = chosen.only(~is_held), chosen.only(is_held & rule.goal.is_reached(chosen))
+    is_rating, bars, users = kept.kinds == RATING_CODE, rule.goal.kinds.bars(), []
+    ratings, events = kept.history(), kept.events()
+    rating_starts = starts_of(is_rating)[kept.starts]
+    spans = [
+        *map(pairwise, (kept.starts, rating_starts, kept.starts - rating_starts, reached.starts))
     ]
-
-
-def _histories(
-    shard: Shard, is_chosen: Mask, user_hashes: Array, movie_hashes: Array
-) -> list[History]:
-    """The history of each chosen user of the shard."""
-    chosen, _ = _only_chosen(shard, is_chosen)
-    movies, values, times = in_order(chosen, user_hashes, movie_hashes)
-    spans = pairwise(chosen.starts.tolist())
-    return [History(movies[a:b], values[a:b], times[a:b]) for a, b in spans if a < b]
+    for row, bounds in enumerate(zip(*spans, strict=True), shard.first):
+        if bounds[-1][0] < bounds[-1][1]:
+            entries, rated, with_events, goals = (slice(*own) for own in bounds)
+            had = kept.columns[entries][bars[kept.kinds[entries]]]
+            movies = np.unique(reached.columns[goals])
+            is_again = np.isin(movies, had)
+            users.append(
+                HeldOutUser(
+                    row,
+                    History._make(column[rated] for column in ratings),
+                    np.where(is_known[movies], movies, UNKNOWN)[~is_again],
+                    had,
+                    EventHistory._make(column[with_events] for column in events),
+                    movies[is_again],
+                )
+            )
+    return users

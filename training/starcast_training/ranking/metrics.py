@@ -22,7 +22,7 @@ class Quality(NamedTuple):
 
 
 def measure(users: Sequence[HeldOutUser], score: Callable[[HeldOutUser], Floats]) -> Quality:
-    """Make each user's list, and compare it with the held-out movies that they liked.
+    """Make each user's list, and compare it with their held-out `liked` movies.
 
     `score(user)` returns a new array of shape (movies,). A liked movie that the fit never saw
     counts as a miss.
@@ -32,7 +32,7 @@ def measure(users: Sequence[HeldOutUser], score: Callable[[HeldOutUser], Floats]
     size = 1
     for number, user in enumerate(users):
         scores = score(user)
-        scores[user.history.movies] = -np.inf
+        scores[user.had] = -np.inf
         movies, liked = top_n(scores, LIST_LENGTH).tolist(), set(user.liked.tolist())
         hits = [rank for rank, movie in enumerate(movies) if movie in liked]
         if hits:

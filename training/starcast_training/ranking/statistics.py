@@ -1,23 +1,20 @@
 """The sums over users that the ranker is fitted from.
 
-The *head* is the most rated movies, between which we solve dense regressions. The rest are the
-*tail*, whose links are counts of what was liked just before and after them.
+The *head* is the movies with the most users, between which we solve dense regressions. The rest are
+the *tail*, whose links are counts of what was liked just before and after them.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from starcast_core.arrays import UNKNOWN, Array, Floats, Ints, Mask, most_frequent
-from starcast_core.data.scale import Scale
-from starcast_core.data.times import NO_TIME, VISIT_GAP
 from starcast_training.compute.kernels.pairs import add_lagged, add_product
-from starcast_training.dataset.ratings import Ratings, Side
-from starcast_training.dataset.shards import Shard
-from starcast_training.dataset.splits import in_order
+from starcast_training.dataset.ratings import Side
+from starcast_training.dataset.timelines import Timelines
+from starcast_training.ranking.sequences import Reading, Sequences, sequences_of
 
 TASTE_LEVEL_WEIGHTS = np.array([-0.4, 0.1, 0.6, 1.0, 1.2], np.float32)
 SEQUENCE_LEVEL_WEIGHTS = np.array([-0.1, 0.6, 0.9, 1.0, 1.0], np.float32)
@@ -51,35 +48,6 @@ _TAIL_RATINGS_PER_MOVIE = (4, 100)
 """About how many ratings of the tail are sampled, evenly by movie, and the bounds for each."""
 
 
-def level_bounds(scale: Scale) -> Floats:
-    """The four ratings that divide a scale into five levels, as a scale of five stars has."""
-    return np.array([scale.low + scale.width * eighths / 8 for eighths in (1, 3, 5, 7)], np.float32)
-
-
-@dataclass(frozen=True, eq=False)
-class Sequences:
-    """A shard of users, with each one's entries oldest first. `starts` is that of the shard."""
-
-    starts: Ints
-    movies: Ints
-    levels: Ints
-    """Of each rating: see `level_bounds`."""
-    liked: Mask
-    returning: Mask
-    """Whether each entry is dated over VISIT_GAP after its user's first, or that one is undated."""
-    sample_keys: Ints
-    """A random byte for each user, by which large data is sampled."""
-
-    def per_entry(self, of_user: Array) -> Array:
-        """Repeat each user's value for each of their entries. Shape: (entries,)."""
-        return np.repeat(of_user, np.diff(self.starts))
-
-    def ages(self) -> Ints:
-        """For each entry, how many later ones its user has. Shape: (entries,)."""
-        ages: Ints = self.per_entry(self.starts[1:] - 1) - np.arange(len(self.movies))
-        return ages
-
-
 class NormalEquations(NamedTuple):
     """`X'X` and `X'Y` of a regression from movies to movies. Shapes: (head, head)."""
 
@@ -90,25 +58,30 @@ class NormalEquations(NamedTuple):
 class Statistics:
     """`head` has the head's movies, and `head_rows` each movie's position in it, or UNKNOWN."""
 
-    def __init__(self, ratings: Ratings, head_size: int, budget: int) -> None:
-        """The head's regressions see a sample of users who have about `budget` ratings."""
-        self.ratings = ratings
-        self.head = most_frequent(ratings.movie_counts, head_size)
-        self.head_rows = np.full(ratings.n_movies, UNKNOWN, np.int32)
-        self.head_rows[self.head] = np.arange(len(self.head))
-        self._share = min(1.0, budget / ratings.count)
-        keys = ratings.user_hashes, ratings.movie_hashes
-        sequences = ratings.cluster.keep(
-            _sequences_of, ratings.by_user, ratings.scale_in_use, *keys
+    def __init__(
+        self, timelines: Timelines, reading: Reading, head_size: Callable[[int], int], budget: int
+    ) -> None:
+        """`head_size` is given the count of pairs. The head's regressions see about `budget`."""
+        self._cluster = timelines.users.cluster
+        shards = self._cluster.keep(
+            sequences_of, timelines.users.shards, reading, timelines.user_hashes
         )
-        self._sequences = Side(ratings.cluster, sequences, ratings.user_counts)
+        self._sequences = Side(self._cluster, shards, timelines.users.counts)
+        self._size = timelines.ratings.n_movies
+        self.movie_counts: Ints = self._sum(_count_users)
+        """How many users each movie has. Shape: (movies,)."""
+        count = int(self.movie_counts.sum())
+        self.head = most_frequent(self.movie_counts, head_size(count))
+        self.head_rows = np.full(self._size, UNKNOWN, np.int32)
+        self.head_rows[self.head] = np.arange(len(self.head))
+        self._share = min(1.0, budget / count)
 
     def taste(self) -> NormalEquations:
         """Of the regression from all that a user rated to what they liked."""
         sample = self.head_rows, len(self.head), self._share
-        matrices = self.ratings.cluster.keep(_taste_matrices, self._sequences.shards, *sample)
+        matrices = self._cluster.keep(_taste_matrices, self._sequences.shards, *sample)
         gram, cross = (
-            _add_up(self.ratings.cluster.map(_taste_products, matrices, is_cross))
+            _add_up(self._cluster.map(_taste_products, matrices, is_cross))
             for is_cross in (False, True)
         )
         return NormalEquations(gram, cross)
@@ -124,7 +97,7 @@ class Statistics:
 
     def tail(self) -> Any:
         """Sparse counts of what was liked near each movie of the tail. Shape: (movies, movies)."""
-        counts, in_tail = self.ratings.movie_counts, self.head_rows == UNKNOWN
+        counts, in_tail = self.movie_counts, self.head_rows == UNKNOWN
         per_movie = np.clip(
             _TAIL_RATINGS / (1 + (in_tail & (counts > 0)).sum()), *_TAIL_RATINGS_PER_MOVIE
         )
@@ -133,8 +106,14 @@ class Statistics:
 
     def liked_on_return(self) -> Floats:
         """Each movie's likes, mostly from users' later visits. Shape: (movies,)."""
-        liked: Floats = sum(self._sequences.map(_weighted_likes, self.ratings.n_movies))  # type: ignore[assignment]
-        return liked
+        return self._sum(_weighted_likes)
+
+    def likes(self) -> Floats:
+        """Each movie's likes, and its recent ones. Shape: (2, movies)."""
+        return self._sum(_likes)
+
+    def _sum(self, function: Callable[[Sequences, int], Array]) -> Array:
+        return _add_up(self._sequences.map(function, self._size))
 
 
 def _add_up(matrices: Iterator[Floats]) -> Floats:
@@ -143,19 +122,6 @@ def _add_up(matrices: Iterator[Floats]) -> Floats:
     for matrix in matrices:
         total += matrix
     return total
-
-
-def _sequences_of(shard: Shard, scale: Scale, user_hashes: Array, movie_hashes: Array) -> Sequences:
-    movies, values, times = in_order(shard, user_hashes, movie_hashes)
-    first = np.repeat(times[shard.starts[:-1]], shard.counts())
-    return Sequences(
-        shard.starts,
-        movies,
-        level_bounds(scale).searchsorted(values).astype(np.uint8),
-        values >= scale.liked,
-        (times > first + VISIT_GAP) & (times != NO_TIME),
-        user_hashes[shard.span].astype(np.uint8),
-    )
 
 
 def _sampled_head_rows(sequences: Sequences, head_rows: Ints, share: float) -> Ints:
@@ -179,7 +145,7 @@ class _TasteMatrices(NamedTuple):
 def _taste_matrices(
     sequences: Sequences, head_rows: Ints, size: int, share: float
 ) -> _TasteMatrices:
-    """`X` has the level weights of each user's latest ratings, and `Y` those that were liked."""
+    """`X` has the inputs of each user's latest movies, and `Y` their targets."""
     rows = _sampled_head_rows(sequences, head_rows, share)
     is_read = (rows != UNKNOWN) & (sequences.ages() < TASTE_WINDOW)
 
@@ -188,9 +154,10 @@ def _taste_matrices(
         index = values[at], rows[at], at.searchsorted(sequences.starts).astype(np.int32)
         return sparse.csr_array(index, shape=(len(sequences.sample_keys), size))
 
-    inputs = matrix(is_read, TASTE_LEVEL_WEIGHTS[sequences.levels])
-    weights = np.where(sequences.returning, np.float32(_RETURN_WEIGHT), np.float32(1))
-    return _TasteMatrices(inputs, inputs.tocsc(), matrix(is_read & sequences.liked, weights))
+    inputs = matrix(is_read, sequences.inputs(TASTE_LEVEL_WEIGHTS))
+    targets = sequences.targets()
+    targets[sequences.is_returning] *= _RETURN_WEIGHT
+    return _TasteMatrices(inputs, inputs.tocsc(), matrix(is_read & (targets > 0), targets))
 
 
 def _taste_products(matrices: _TasteMatrices, is_cross: bool) -> Floats:
@@ -209,10 +176,10 @@ def _sequence_products(
     `X` has a row for each moment of each history. Its weights decay geometrically, so the sum over
     rows has a closed form in how far apart two entries are.
     """
-    inputs, decay = SEQUENCE_LEVEL_WEIGHTS[sequences.levels], SEQUENCE_DECAY
+    inputs, decay = sequences.inputs(SEQUENCE_LEVEL_WEIGHTS), SEQUENCE_DECAY
     lags = decay ** np.arange(_GRAM_WINDOW)
     if is_cross:
-        later = np.where(sequences.liked, np.float32(1), np.float32(_NOT_LIKED_WEIGHT))
+        later = sequences.targets(_NOT_LIKED_WEIGHT)
         lags = np.append(0, np.convolve(lags, _TARGET_WEIGHTS)[:SEQUENCE_WINDOW])
     else:
         decay_sums = np.append(0, np.cumsum(lags**2)).astype(np.float32)
@@ -231,18 +198,27 @@ def _tail_counts(sequences: Sequences, chances: Floats) -> Any:
     users = sequences.starts.searchsorted(at, "right")
     near = at[:, None] + np.delete(np.arange(-_TAIL_WINDOW, _TAIL_WINDOW + 1), _TAIL_WINDOW)
     valid = (near >= sequences.starts[users - 1, None]) & (near < sequences.starts[users, None])
-    valid &= sequences.liked.take(near, mode="clip")
-    counts = valid.sum(axis=1)
-    amounts = (np.maximum(TASTE_LEVEL_WEIGHTS[sequences.levels[at]], 0) / chance[at]).astype(
-        np.float32
-    )
-    cells = np.repeat(sequences.movies[at], counts), sequences.movies[near[valid]]
-    return sparse.csr_array((np.repeat(amounts, counts), cells), shape=(len(chances),) * 2)
+    targets = sequences.targets()
+    valid[valid] = targets[near[valid]] > 0
+    counts, near = valid.sum(axis=1), near[valid]
+    inputs = np.maximum(sequences.inputs(TASTE_LEVEL_WEIGHTS)[at], 0) / chance[at]
+    amounts = np.repeat(inputs.astype(np.float32), counts) * targets[near]
+    cells = np.repeat(sequences.movies[at], counts), sequences.movies[near]
+    return sparse.csr_array((amounts, cells), shape=(len(chances),) * 2)
+
+
+def _count_users(sequences: Sequences, size: int) -> Array:
+    return np.bincount(sequences.movies, minlength=size)
+
+
+def _likes(sequences: Sequences, size: int) -> Array:
+    targets = sequences.targets()
+    of_entries = targets, targets * sequences.is_recent
+    return np.array([np.bincount(sequences.movies, own, size) for own in of_entries], float)
 
 
 def _weighted_likes(sequences: Sequences, size: int) -> Array:
-    """One shard's part of `liked_on_return`. A user counts less the more they have rated."""
-    weights = sequences.per_entry(np.diff(sequences.starts) ** -0.5) * np.where(
-        sequences.returning, 1, _FIRST_VISIT_WEIGHT
-    )
-    return np.bincount(sequences.movies, weights * sequences.liked, size)
+    """One shard's part of `liked_on_return`. A user counts less the more movies they have."""
+    weights = sequences.per_entry(np.maximum(np.diff(sequences.starts), 1) ** -0.5)
+    weights *= np.where(sequences.is_returning, 1, _FIRST_VISIT_WEIGHT)
+    return np.bincount(sequences.movies, weights * sequences.targets(), size).astype(float)

@@ -1,17 +1,23 @@
 """Tune the ranker for each kind of visit, evaluate it, and fit the one to serve."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from starcast_core.arrays import Floats
+from starcast_core.arrays import UNKNOWN, Floats, Ints
+from starcast_core.data.events import RATING_CODE
 from starcast_core.options import TrainOptions
 from starcast_core.progress import Progress, quietly
 from starcast_core.ranking.ranker import Ranker
 from starcast_core.ranking.report import HoldOutReport, ListMetrics, RankingReport
-from starcast_training.dataset.ratings import Ratings
+from starcast_training.dataset.splits import split_cells
+from starcast_training.dataset.timelines import Timelines
 from starcast_training.models.bayesian import plan_for, run_chain
+from starcast_training.ranking import popularity
 from starcast_training.ranking.fitting import BlendParams, RankerFactory
+from starcast_training.ranking.goals import Goal, choose_goal, first_worths
 from starcast_training.ranking.history_splits import (
     LAST_5,
     NEXT_VISIT,
@@ -21,111 +27,122 @@ from starcast_training.ranking.history_splits import (
     split_histories,
 )
 from starcast_training.ranking.metrics import measure
-from starcast_training.ranking.popularity import trending
+from starcast_training.ranking.tuning import scores_of, tune
 
-_DEFAULTS = {
-    LAST_5: BlendParams(taste_lambda=200, old_ratings=0.3, sequence=1.5, prior=0),
-    NEXT_VISIT: BlendParams(taste_lambda=2000, old_ratings=1, sequence=0.6, prior=1.2),
-    RANDOM_5: BlendParams(taste_lambda=200, old_ratings=1, sequence=0, prior=0),
-}
-"""Where tuning starts, and what is used when there is too little to tune on."""
-
-_CHOICES = {
-    "sequence": (0, 0.6, 1.5, 3),
-    "prior": (-0.4, 0, 0.6, 1.2, 2.4),
-    "old_ratings": (0.3, 1),
-}
-_LAMBDA_STEP = 6
-"""Only the default lambda and this multiple of it are tried, since each takes a solve."""
+Scoring = Callable[[HeldOutUser], Floats]
 
 _TEST_USERS = {"fast": 1000, "default": 3000, "best": 10_000}
 """By preset: the most users whose lists are measured. Validation takes two thirds as many."""
 
-_MIN_VALIDATION_USERS = 20
+_HITS = {
+    False: "less what they had rated. A hit is a held-out movie that they rated in the top quarter "
+    "of the scale or, where hardly any rating is that high, above the mean.",
+    True: "less what they already had. A hit is a held-out movie on which they reached the goal.",
+}
+"""By whether there are events."""
 
 _PROTOCOL = (
-    "Each user's top 10 is drawn from the whole catalogue, less what they had rated. A hit is a "
-    "held-out movie that they rated in the top quarter of the scale or, where hardly any rating is "
-    "that high, above the mean. Settings were chosen on a second hold-out of the same kind, taken "
-    "from what remained. The served fit then took in all ratings."
+    "Each user's top 10 is drawn from the whole catalogue, {} Settings were chosen on a second "
+    "hold-out of the same kind, taken from what remained. The served fit then took in everything."
 )
 
 
+class TrainedRanker(NamedTuple):
+    """The ranker, the report of how its settings did, and how many users each movie has."""
+
+    ranker: Ranker
+    report: RankingReport
+    movie_users: Ints
+
+
 def train_ranker(
-    ratings: Ratings, options: TrainOptions, progress: Progress = quietly
-) -> tuple[Ranker, RankingReport]:
-    """The ranker fitted on all ratings, and the report of how its settings did on held-out ones."""
-    methods = (LAST_5, NEXT_VISIT) if ratings.is_mostly_dated else (RANDOM_5,)
-    reports = []
+    timelines: Timelines, options: TrainOptions, progress: Progress = quietly
+) -> TrainedRanker:
+    """Tune and measure a ranker on held-out ends of the timelines, then fit it on all of them."""
+    goal = choose_goal(timelines, options.goal)
+    methods = (LAST_5, NEXT_VISIT) if timelines.is_mostly_dated else (RANDOM_5,)
+    results = []
     for done, method in enumerate(methods):
         progress("Tuning and evaluating the ranker", done, len(methods) + 1)
-        kept, users = split_histories(ratings, method, _TEST_USERS[options.preset], options.seed)
-        reports.append(evaluate(kept, users, method, options))
+        most = _TEST_USERS[options.preset]
+        kept, users = split_histories(timelines, goal, method, most, options.seed)
+        results.append(evaluate(kept, goal, users, method, options))
         del kept
     progress("Tuning and evaluating the ranker", len(methods), len(methods) + 1)
-    same, new = (BlendParams(**report.settings) for report in (reports[0], reports[-1]))
-    factory = RankerFactory(ratings, options.preset, [same, new])
-    ranker = factory.ranker(same, new, trending(ratings))
-    return ranker, RankingReport(protocol=_PROTOCOL, hold_outs=reports)
+    same, new = results[0][0], results[-1][0]
+    recent_after = popularity.start_of_recent(timelines)
+    factory = RankerFactory(timelines, goal, options.preset, [same, new], recent_after)
+    ranker = factory.ranker(same, new, popularity.trending(factory.statistics, timelines.ratings))
+    events = {timelines.kinds[code]: int(timelines.kind_counts[code]) for code in _codes(timelines)}
+    report = RankingReport(
+        protocol=_PROTOCOL.format(_HITS[bool(events)]),
+        hold_outs=[report for _, report in results],
+        goal=goal.names(timelines.kind_counts),
+        events=events,
+        fields=ranker.content.weights,
+    )
+    return TrainedRanker(ranker, report, factory.statistics.movie_counts)
 
 
 def evaluate(
-    kept: Ratings, users: Sequence[HeldOutUser], method: HistorySplit, options: TrainOptions
-) -> HoldOutReport:
-    """Tune and fit a ranker on `kept`, and measure it and two baselines on the held-out users."""
-    params, n_validation = _tune(kept, method, options)
-    models = []
+    kept: Timelines,
+    goal: Goal,
+    held_out: Sequence[HeldOutUser],
+    method: HistorySplit,
+    options: TrainOptions,
+) -> tuple[BlendParams, HoldOutReport]:
+    """Tune and fit a ranker on `kept`, and measure it and the baselines on the held-out users."""
+    params, n_validation = tune(kept, goal, method, options, _TEST_USERS[options.preset] * 2 // 3)
+    users, models = [user for user in held_out if len(user.liked)], []
     if users:
-        ranker = RankerFactory(kept, options.preset, [params]).ranker(params, params)
-        scorer = run_chain(kept, plan_for(kept, "fast"), options.seed, timed=False)
-        baseline = scorer.baseline[:-1].astype(np.float32)
-        movie_factors = scorer.movie_factors[:-1].T.copy()
-        popular = kept.movie_counts.astype(np.float32)
-        scorings: dict[tuple[str, str], Callable[[HeldOutUser], Floats]] = {
-            ("ranker", "Ranker"): lambda user: ranker.scores(user.history, method.visit),
-            ("popular", "Most popular"): lambda user: popular.copy(),
-            ("predicted_rating", "Sorted by predicted rating"): (
-                lambda user: baseline + scorer.user_factors[user.row] @ movie_factors
-            ),
+        factory = RankerFactory(kept, goal, options.preset, [params])
+        ranker, popular = factory.ranker(params, params), factory.statistics.movie_counts
+        del factory
+        scorings: dict[tuple[str, str], Scoring] = {
+            ("ranker", "Ranker"): lambda user: scores_of(ranker, user, method.visit),
+            ("popular", "Most popular"): lambda user: popular.astype(np.float32),
         }
+        if kept.kind_counts[RATING_CODE]:
+            scorings["predicted_rating", "Sorted by predicted rating"] = _by_rating(kept, options)
         for (model, label), score in scorings.items():
             ndcg, recall, coverage = measure(users, score)
             figures = {"ndcg": ndcg.mean(), "recall": recall.mean(), "coverage": coverage}
             models.append(ListMetrics(model=model, label=label, **figures))
-    return HoldOutReport(
+    settings, codes = params._asdict(), _codes(kept)
+    worths = settings.pop("worths") or first_worths(kept, goal).tolist()
+    if not codes:
+        del settings["revisits"], settings["repeats"]
+    return params, HoldOutReport(
         hold_out=method.name,
         label=method.label,
         visit=method.visit,
         users=len(users),
         validation_users=n_validation,
-        settings=params._asdict(),
+        settings=settings,
+        worths={kept.kinds[code]: round(worths[code], 3) for code in codes},
         models=models,
     )
 
 
-def _tune(ratings: Ratings, method: HistorySplit, options: TrainOptions) -> tuple[BlendParams, int]:
-    """The best settings on a validation split of the ratings, and how many users chose them.
+def _codes(timelines: Timelines) -> list[int]:
+    """Of the kinds that have any events, the commonest first."""
+    by_count = np.argsort(-timelines.kind_counts, kind="stable").tolist()
+    return [code for code in by_count if code != RATING_CODE and timelines.kind_counts[code]]
 
-    One setting is changed at a time, and is kept only for a gain of over its standard error.
-    """
-    best, most = _DEFAULTS[method], _TEST_USERS[options.preset] * 2 // 3
-    kept, users = split_histories(ratings, method, most, options.seed + 1)
-    if len(users) < _MIN_VALIDATION_USERS:
-        return best, 0
-    names = ("prior",) if method == RANDOM_5 else tuple(_CHOICES)
-    trials = [{name: value} for name in names for value in _CHOICES[name]]
-    trials += [{"taste_lambda": best.taste_lambda * times} for times in (1, _LAMBDA_STEP)]
-    factory = RankerFactory(kept, options.preset, [best._replace(**trial) for trial in trials])
 
-    def ndcg_of(params: BlendParams) -> Floats:
-        ranker = factory.ranker(params, params)
-        return measure(users, lambda user: ranker.scores(user.history, method.visit)).ndcg
+def _by_rating(kept: Timelines, options: TrainOptions) -> Scoring:
+    """Scores that are the predictions of a quick fit of `bayesian` to the kept ratings."""
+    ratings, _, user_rows, movie_rows = split_cells(
+        replace(kept.ratings, events=None), kept.dropped
+    )
+    scorer = run_chain(ratings, plan_for(ratings, "fast"), options.seed, timed=False)
+    rows = movie_rows[:-1]
+    baseline = np.where(rows == UNKNOWN, -np.inf, scorer.baseline[rows]).astype(np.float32)
+    movie_factors = scorer.movie_factors[rows].T.copy()
 
-    best_ndcg, tried = ndcg_of(best), {best}
-    for trial in trials:
-        if (params := best._replace(**trial)) not in tried:
-            tried.add(params)
-            gains = (ndcg := ndcg_of(params)) - best_ndcg
-            if gains.mean() > gains.std() / len(gains) ** 0.5:
-                best, best_ndcg = params, ndcg
-    return best, len(users)
+    def score(user: HeldOutUser) -> Floats:
+        row = user_rows[min(user.row, len(user_rows) - 1)]  # One who never rated is UNKNOWN.
+        scores: Floats = baseline + scorer.user_factors[row] @ movie_factors
+        return scores
+
+    return score

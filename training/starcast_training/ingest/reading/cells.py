@@ -11,6 +11,9 @@ import pyarrow as pa
 NESTED = "\ufffe"
 """Comes before the JSON of a list or an object. It is no character, so no text has it."""
 
+LEFT_OUT = "\ufdd0"
+"""The cell of a key that a JSON object lacks, where that differs from null. It is no character."""
+
 MISSING = sorted(
     spell(word)
     for word in ("", "-", "NA", "N/A", "#N/A", "NaN", "NaT", "Null", "None", "\\N")

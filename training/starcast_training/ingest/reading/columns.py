@@ -1,16 +1,32 @@
 """Which column plays which role: by the user's options, by name, or by position."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from starcast_core.errors import InputError
-from starcast_core.options import ReadOptions
+from starcast_core.options import ImportOptions, ReadOptions
 from starcast_training.ingest.reading import layouts
-from starcast_training.ingest.reading.roles import ID, MOVIE, RATING, TIME, USER, Role, plain
+from starcast_training.ingest.reading.roles import (
+    EVENT,
+    ID,
+    MOVIE,
+    RATING,
+    TIME,
+    USER,
+    USERS_ID,
+    VALUE,
+    Role,
+    plain,
+)
 from starcast_training.ingest.reading.table import Table
 
 Positions = dict[str, int]
 """The position of each role's column, by the role's name."""
+
+EVENTS_ADVICE = "If the rows are events, such as views, plays or purchases, add --events."
+
+_SUBJECTS = {ID: "movies", USERS_ID: "users", RATING: "ratings", VALUE: "events"}
+"""A role that only one kind of table has, and that kind."""
 
 _NUMBER = re.compile(r"[-+−]?\d[\d.,:/ TZ+-]*")
 _SMALL_NUMBER = re.compile(r"-?\d\d?([.,]\d+)?|100|")
@@ -29,11 +45,16 @@ class ColumnFinder:
         self.given: dict[Role, str | None] = {role: getattr(options, role.option) for role in roles}
         self.roles = [role for role in roles if role.required or self.given[role] != "none"]
         self.required_count = sum(role.required for role in roles)
-        self.is_for_movies, self.needs_full_rows = ID in roles, RATING in roles
+        self.subject = next((own for role, own in _SUBJECTS.items() if role in roles), "pairs")
+        """What each row is of."""
+        self.describes = self.subject in ("movies", "users")
+        self.needs_full_rows = self.subject in ("ratings", "events")
+        could_be_events = self.subject == "ratings" and isinstance(options, ImportOptions)
+        self.events_advice = f" {EVENTS_ADVICE}" * could_be_events
 
     def flag(self, option: str) -> str:
-        """The flag of an option that the movies file has apart from the ratings."""
-        return f"--movies-{option}" if self.is_for_movies else f"--{option}"
+        """The flag of an option that the files of movies and of users each have apart."""
+        return f"--{self.subject}-{option}" if self.describes else f"--{option}"
 
     def matches(self, role: Role, header: Sequence[str]) -> list[int]:
         """The positions of the columns that the role's option names, or that best match it."""
@@ -57,8 +78,10 @@ class ColumnFinder:
         return bool(self._named_in(row))
 
     def is_header(self, row: Sequence[str]) -> bool:
-        """Whether this row names two roles or more, and every one that needs a name."""
+        """Whether this row begins with an id's name, or names two roles and all that need one."""
         named = self._named_in(row)
+        if self.describes and plain(row[0]).endswith("id") and self._named_in(row[:1]):
+            return len(row) > 1
         needed = [r for r in self.roles if r.required and not (self.given[r] or "").isdecimal()]
         return len(named) > 1 and set(needed) <= {*named, ID} and not row[0][:1].isdecimal()
 
@@ -72,11 +95,12 @@ class ColumnFinder:
         if not found and (given or role.required):
             wanted = f"column {given!r}" if given else f"{role.name} column"
             hint += ", or for one person's ratings add --user-id ID" * (role is USER and not given)
-            raise InputError(f"{table.label} has no {wanted} among: {listing(table)}. {hint}.")
+            hint += "." + self.events_advice * (role is RATING and not given)
+            raise InputError(f"{table.label} has no {wanted} among: {listing(table)}. {hint}")
         return found[0] if found else None
 
     def of_ratings(self, table: Table) -> Positions:
-        """The columns of ratings, or of pairs. Raises InputError."""
+        """The columns of ratings, of events or of pairs. Raises InputError."""
         chosen = any(self.given[role] for role in self.roles if role.required)
         if RATING in self.roles and not chosen and self._is_wide(table):
             layouts.refuse_wide_sheet(table, any(table.header) or _is_counting(table.head[0]))
@@ -109,6 +133,7 @@ class ColumnFinder:
             raise InputError(
                 f"{table.label} has only {width} column{'s' * (width > 1)}: {listing(table)}. We "
                 f"expect: {names}. If its lines were split wrongly, add --delimiter.{alone}"
+                + self.events_advice
             )
 
     def _by_position(self, table: Table, chosen: bool) -> Positions:
@@ -121,6 +146,9 @@ class ColumnFinder:
         for role in self.roles:
             if role.required and role not in placed:
                 placed[role] = free.pop(0) if free else self.one(role, table)
+        if self.subject == "events":
+            placed |= self._events_by_values(table, free, placed)
+            free = []
         is_settled = all(self.given[role] for role in self.roles if role.required)
         last = [row[free[-1]] for row in table.head] if free else []
         has_ratings = RATING in self.roles
@@ -136,6 +164,25 @@ class ColumnFinder:
             if is_usual or any(len(cell) > 5 and is_number(cell[-1]) for cell in last):
                 placed[TIME] = free[-1]
         return {role.name: at for role in self.roles if (at := placed.get(role)) is not None}
+
+    def _events_by_values(
+        self, table: Table, free: Sequence[int], placed: Container[Role]
+    ) -> dict[Role, int]:
+        """Words are the kind, dates and long numbers the timestamp, and short ones the value."""
+        found: dict[Role, int] = {}
+        for at in free:
+            cells = [row[at] for row in table.head if row[at]]
+            role = EVENT if not all(map(is_number, cells)) else VALUE
+            if all(len(cell) > 7 and cell[0].isdecimal() for cell in cells):
+                role = TIME
+            if role in found:
+                raise InputError(
+                    f"{table.label} has no header, and we cannot tell its columns apart: "
+                    f"{listing(table)}. Give the position of the {role.name} with {role.flag}."
+                )
+            if role in self.roles and role not in placed:
+                found[role] = at
+        return found
 
 
 def listing(table: Table) -> str:

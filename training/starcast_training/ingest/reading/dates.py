@@ -49,8 +49,13 @@ _IN_FIGURES = r"^(\d+)[\W年]{1,2}(\d+)[\W月]{1,2}(\d+)[\W日]*$"
 _WITH_A_MONTH_NAME = r"(?=.*[A-Za-z]{3})\D*\d+\D+\d+\D*"
 
 
-def timestamps_of(cells: pa.ChunkedArray, options: ReadOptions, bad_rows: BadRows) -> Ints:
-    """Each row's timestamp, or NO_TIME. Those that are not valid are noted in `bad_rows`."""
+def timestamps_of(
+    cells: pa.ChunkedArray, options: ReadOptions, bad_rows: BadRows, is_unfinished: bool
+) -> Ints:
+    """Each row's timestamp, or NO_TIME. Those that are not valid are noted in `bad_rows`.
+
+    If the source `is_unfinished`, the last may have been cut off.
+    """
     is_missing = pc.is_in(cells, pa.array(MISSING))
     texts = pc.if_else(is_missing, None, cells) if pc.any(is_missing).as_py() else cells
     seconds = _seconds_of(texts, options, bad_rows.label)
@@ -69,10 +74,19 @@ def timestamps_of(cells: pa.ChunkedArray, options: ReadOptions, bad_rows: BadRow
         (~valid & ~np.isnan(seconds)).nonzero()[0],
         "is outside the years 1900 to 2200 (see --time-unit and --date-format)",
     )
-    if len(seconds) > 2 and 0 < 5 * seconds[-1] < np.fmin.reduce(seconds[:-1]) > 2e8:
+    if (
+        is_unfinished
+        and len(seconds) > 2
+        and 0 < 5 * seconds[-1] < np.fmin.reduce(seconds[:-1]) > 2e8
+    ):
         refuse(np.array([len(seconds) - 1]), "is cut off")
     times: Ints = np.full(len(seconds), NO_TIME)
     return np.floor(seconds, out=times, where=valid, casting="unsafe")
+
+
+def seconds_of_dates(texts: list[str], order: str | None, label: str) -> Floats:
+    """Dates in any spelling as seconds, or NaN. Raises InputError if their `order` is in doubt."""
+    return _from_dates(pa.chunked_array([texts], pa.string()), order, label)
 
 
 def _seconds_of(texts: pa.ChunkedArray, options: ReadOptions, label: str) -> Floats:

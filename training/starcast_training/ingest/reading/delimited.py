@@ -43,7 +43,7 @@ def read_delimited(text: TextFile, delimiter: str | None, finder: ColumnFinder) 
     word = {"\t": "tabs", " ": "spaces"}.get(delimiter, repr(delimiter))
     form = f"{text.encoding} text, split at {word}"
     table = grid.table_of(text.label, form, "line", splitter.rows(), finder, splitter.faults)
-    return replace(table, delimiter=delimiter)
+    return replace(table, delimiter=delimiter, is_unfinished=text.is_unfinished())
 
 
 def _sniff(sample: str) -> str:

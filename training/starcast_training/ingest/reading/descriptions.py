@@ -100,7 +100,10 @@ def _year(text: str, title: str) -> int | None:
 
 @lru_cache(4096)
 def _genres(text: str, is_spaced: bool) -> tuple[str, ...]:
-    names = (name.strip() for name in _listed(text, is_spaced))
+    try:
+        names = [name.strip() for name in listed(text, is_spaced)]
+    except ValueError as error:
+        raise ValueError(f"the list of genres, {text[:40]!r}, {error}") from None
     genres = tuple(dict.fromkeys(name for name in names if name.lower() not in _ABSENT))
     if len(genres) > limits.MAX_GENRES:
         raise ValueError(f"it has over the limit of {limits.MAX_GENRES} genres")
@@ -109,7 +112,7 @@ def _genres(text: str, is_spaced: bool) -> tuple[str, ...]:
     return genres
 
 
-def _listed(text: str, is_spaced: bool) -> list[str]:
+def listed(text: str, is_spaced: bool) -> list[str]:
     """The names in a list as JSON, Python or PostgreSQL prints it, or between separators."""
     text = text.removeprefix(NESTED)
     if is_spaced and text.startswith("'"):
@@ -120,7 +123,7 @@ def _listed(text: str, is_spaced: bool) -> list[str]:
             if isinstance(value := json_records.parse(with_commas), list | tuple | set | dict):
                 return sorted(_names(value)) if isinstance(value, set) else list(_names(value))
         if re.match(r"""\[[\[{]|\{['"][^'"]*['"]\s*:""", text):
-            raise ValueError(f"the genres {text[:40]!r} are not a whole list of names")
+            raise ValueError("is not a whole list of names")
     if bare := re.fullmatch(r"\[([^|]*)\]|\{([^|]*)\}", text):
         return [name.strip("'\" ") for name in bare[0][1:-1].split(",")]
     separators = r"\|" if "|" in text else r"[,;]|\s" if is_spaced and "," not in text else "[,;]"

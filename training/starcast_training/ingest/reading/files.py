@@ -20,6 +20,9 @@ ANY_RATIO = 64 * 2**20
 
 RATINGS_NAMES = ("u.data", "*.inter", "ratings")
 MOVIES_NAMES = ("*.item", "movies")
+NAMES = {"movies": MOVIES_NAMES, "users": ("*.user", "users"), "events": ("*.inter", "events")}
+"""Of the file to take from a folder or an archive, by its subject. For any other, RATINGS_NAMES."""
+
 PARQUET_MAGIC = b"PAR1"
 _MAX_NESTING = 2
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from starcast_core.arrays import Ints, Mask
+from starcast_core.arrays import Array, Ints, Mask
 from starcast_core.data.limits import ID_PATTERN, MAX_ID_LENGTH
 from starcast_training.ingest.reading.bad_rows import BadRows
 from starcast_training.ingest.reading.cells import NESTED
@@ -41,6 +41,10 @@ class EncodedColumn(NamedTuple):
     def text(self, row: int) -> str:
         text: str = self.texts[int(self.codes[row])].as_py()
         return text
+
+    def take(self, rows: Array | slice) -> "EncodedColumn":
+        """Only the rows at these positions, or where this mask is true."""
+        return self._replace(codes=self.codes[rows])
 
     def rows_with(self, marked: Mask) -> Ints:
         """The rows whose text is marked. `marked` has a flag for each of `texts`."""

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from starcast_core.errors import InputError
-from starcast_training.ingest.reading.cells import text_of, texts_of_values
+from starcast_training.ingest.reading.cells import LEFT_OUT, text_of, texts_of_values
 from starcast_training.ingest.reading.table import BLOCK_ROWS, Block, Table
 from starcast_training.ingest.reading.text import TextFile
 
@@ -43,9 +43,14 @@ def parse(text: str) -> Any:
         raise
 
 
-def read_json(text: TextFile) -> Table:
-    """A table with a column for each key that any object has."""
+def read_json(text: TextFile, describes: bool) -> Table:
+    """A table with a column for each key that any object has.
+
+    If it `describes` movies or users, a key that an object lacks is LEFT_OUT, and the keys under
+    `attributes` count as its own.
+    """
     faults: dict[int, str] = {}
+    lacking = LEFT_OUT if describes else None
 
     def lines() -> Iterator[tuple[int, Any]]:
         for number, line in enumerate(chain.from_iterable(map(io.StringIO, text.chunks())), 1):
@@ -64,6 +69,10 @@ def read_json(text: TextFile) -> Table:
         for number, record in enumerate(array, 1) if is_document else lines():
             if type(record) is not dict:
                 faults[number], record = f"{str(record)[:40]!r} is not a JSON object", {}
+            if describes and type(record.get("attributes")) is dict:
+                record = {k: v for k, v in record.items() if k != "attributes"} | record[
+                    "attributes"
+                ]
             yield number, record
 
     keys: dict[Any, Any] = {}
@@ -76,7 +85,8 @@ def read_json(text: TextFile) -> Table:
         names, pending = [list(keys)[at] for at in wanted], records()
         while batch := list(islice(pending, BLOCK_ROWS // 10)):
             numbers, objects = zip(*batch, strict=True)
-            yield Block(numbers, [texts_of_values([own.get(k) for own in objects]) for k in names])
+            columns = ([own.get(name, lacking) for own in objects] for name in names)
+            yield Block(numbers, [*map(texts_of_values, columns)])
 
     form, unit = ("a JSON array", "row") if is_document else ("JSON Lines", "line")
     header = list(map(str, keys))

@@ -1,7 +1,7 @@
 """Which column of a movies table plays which role. Its values decide, with its name."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
@@ -15,6 +15,7 @@ from starcast_training.ingest.reading.evidence import Known
 from starcast_training.ingest.reading.ids import mended
 from starcast_training.ingest.reading.roles import (
     ANY_ID,
+    DESCRIPTIONS,
     GENRES,
     ID,
     MOVIE,
@@ -36,13 +37,13 @@ GENRE_FLAGS = (
 DESCRIPTION_OPTIONS = "--title-column, --genres-column and --year-column"
 
 _MOST_CANDIDATES = 50
-"""Columns that are read for their names alone. JSON may have thousands of keys."""
+"""Columns that may play a role by their names alone. JSON may have thousands of keys."""
 
 Columns = Mapping[int, pa.ChunkedArray]
 
 
 def candidates(table: Table, finder: ColumnFinder, ratings: FileSummary | None) -> list[int]:
-    """The columns worth reading: the first two, and any that an option or its name suggests."""
+    """The columns that may play a role: the first two, and those that options or names suggest."""
     if not any(table.header):
         return list(range(len(table.header)))
     pattern = "|".join([ANY_ID, *(name for role in finder.roles for name in role.names)])
@@ -80,15 +81,23 @@ def _values(column: pa.ChunkedArray, verbatim: bool) -> set[str]:
 
 
 def find_descriptions(
-    table: Table, finder: ColumnFinder, columns: Columns, id_at: int
+    table: Table, finder: ColumnFinder, columns: Columns, id_at: int, taken: Container[int]
 ) -> Positions:
-    """The columns of the title, the genres and the year. Raises InputError if there is none."""
+    """The columns of the title, the genres and the year, as far as there are any.
+
+    A column that is `taken`, as an attribute in the store, is neither title nor genres by its name.
+    """
     heads = {at: column[:HEAD_ROWS].to_pylist() for at, column in columns.items()}
     header = list(table.header)
     for at, head in heads.items():  # A name that only hints at a year needs years under it.
         is_hint = re.fullmatch("|".join(YEAR_HINTS), plain(header[at]))
         is_sure = finder.given[YEAR] or re.fullmatch("|".join(YEAR_NAMES), plain(header[at]))
         if is_hint and not (is_sure or are_years(head)):
+            header[at] = ""
+        is_chosen = any(
+            finder.given[own] and at in finder.matches(own, header) for own in DESCRIPTIONS
+        )
+        if at in taken and not is_chosen and not (is_hint or is_sure):
             header[at] = ""
     named = replace(table, header=header)
     found = {role.name: finder.one(role, named) for role in finder.roles if role is not ID}
@@ -97,11 +106,6 @@ def find_descriptions(
         free = {at: head for at, head in heads.items() if at not in (id_at, *positions.values())}
         positions |= _by_values(table, free, [name for name in found if name not in positions])
         _check_commas(table, free)
-    if not positions:
-        raise InputError(
-            f"{table.label} has no title, genres or year among: {listing(table)}. Choose with "
-            f"{DESCRIPTION_OPTIONS}. If its lines were split wrongly, add --movies-delimiter."
-        )
     return positions
 
 

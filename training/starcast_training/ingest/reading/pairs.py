@@ -1,21 +1,33 @@
 """Reading the user, the movie and the time of each row: all that pairs to predict have."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-from starcast_core.arrays import Ints
-from starcast_core.data.times import NO_TIME
+from starcast_core.arrays import Array, Ints
+from starcast_core.data.times import MAX_AHEAD, NO_TIME, now
 from starcast_core.errors import InputError
 from starcast_core.options import ImportOptions, ReadOptions
 from starcast_training.ingest.reading import evidence, roles
 from starcast_training.ingest.reading.columns import ColumnFinder, Positions
 from starcast_training.ingest.reading.dates import timestamps_of
 from starcast_training.ingest.reading.ids import EncodedColumn, ids_of
-from starcast_training.ingest.reading.roles import MOVIE, RATING, TIME, USER, Export, Role
+from starcast_training.ingest.reading.roles import (
+    EVENT,
+    MOVIE,
+    RATING,
+    TIME,
+    USER,
+    VALUE,
+    Export,
+    Role,
+)
 from starcast_training.ingest.reading.source import Source, open_table
 from starcast_training.ingest.reading.table import Table
+
+_TIME_LIKE = "(?i)date|time|position"
 
 
 @dataclass
@@ -25,6 +37,24 @@ class Pairs:
     users: EncodedColumn
     movies: EncodedColumn
     times: Ints
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def keep(self, rows: Array) -> None:
+        """Keep only the rows at these positions, or where this mask is true."""
+        self.users, self.movies = self.users.take(rows), self.movies.take(rows)
+        self.times = self.times[rows]
+
+    def cells(self) -> Ints:
+        """A number for each row's user and movie, in whose order they sort as their ids do."""
+        return self.users.codes.astype(np.int64) * len(self.movies.texts) + self.movies.codes
+
+    def forget_future(self) -> int:
+        """Leave empty the timestamps that lie over a day ahead, and return how many."""
+        future = (self.times > now() + MAX_AHEAD).nonzero()[0]
+        self.times[future] = NO_TIME
+        return len(future)
 
 
 def read_pairs(source: Source, options: ReadOptions) -> Pairs:
@@ -46,9 +76,12 @@ class PairRows:
         with open_table(source, options, ColumnFinder(wanted, options)) as table:
             self.table, self.export = table, _export_of(table, options)
             self.options = self.export.added_to(options) if self.export else options
-            self.positions = ColumnFinder(wanted, self.options).of_ratings(table)
+            self.finder = ColumnFinder(wanted, self.options)
+            self.positions = self.finder.of_ratings(table)
             self.positions |= _described_by(table) if self.export else {}
-            repetitive = [self.positions.get(role.name) for role in (USER, MOVIE, RATING)]
+            repetitive = [
+                self.positions.get(role.name) for role in (USER, MOVIE, RATING, EVENT, VALUE)
+            ]
             columns, self.bad_rows = table.read(list(self.positions.values()), repetitive)
         self.cells = {role: columns[at] for role, at in self.positions.items()}
         self.is_by_order = not any(
@@ -64,6 +97,14 @@ class PairRows:
             return self.cells[role.name]
         codes = np.zeros(len(self.bad_rows.good), np.int32)
         return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, [text])])
+
+    def notes(self) -> list[str]:
+        """What a user should know of how the pairs were read."""
+        notes = [f"This is an export from {self.export.site}."] if self.export else []
+        dates = [own for own in self.table.unread(self.positions) if re.search(_TIME_LIKE, own)]
+        if dates and TIME.name not in self.positions and not self.options.time_column:
+            notes.append(f"If {dates[0]!r} says when each row happened, use --time-column.")
+        return notes
 
     def _ids(self) -> tuple[EncodedColumn, EncodedColumn]:
         table = self.table
@@ -81,7 +122,9 @@ class PairRows:
 
     def _times(self) -> Ints:
         if TIME.name in self.cells:
-            return timestamps_of(self.cells[TIME.name], self.options, self.bad_rows)
+            return timestamps_of(
+                self.cells[TIME.name], self.options, self.bad_rows, self.table.is_unfinished
+            )
         return np.full(len(self.bad_rows.good), NO_TIME)
 
 

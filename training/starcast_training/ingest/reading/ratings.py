@@ -1,6 +1,5 @@
 """Reading ratings."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,11 +11,12 @@ from starcast_core.data.catalogue import Movie
 from starcast_core.data.scale import Scale
 from starcast_core.data.times import NO_TIME, now
 from starcast_core.errors import InputError
-from starcast_core.options import ReadOptions
+from starcast_core.options import ImportOptions, ReadOptions
 from starcast_core.store import precedence
 from starcast_training.ingest.reading import scales
 from starcast_training.ingest.reading.bad_rows import SKIP_ADVICE
 from starcast_training.ingest.reading.descriptions import movies_of
+from starcast_training.ingest.reading.events import ReadEvents, checked_kind
 from starcast_training.ingest.reading.ids import EncodedColumn, matching
 from starcast_training.ingest.reading.pairs import PairRows, Pairs
 from starcast_training.ingest.reading.roles import MOVIE, RATING, TIME, USER
@@ -38,21 +38,20 @@ class ReadRatings(Pairs):
     levels: Floats
     codes: Ints
     scale: Scale
-    unrated: int
-    """Rows that were left out for having a code for "not rated"."""
     is_by_order: bool
     """True if only their order tells the column of users from that of movies."""
     described: list[Movie]
     """The movies, if the source is a site's export and so describes them too."""
+    unrated: int
+    """Rows that were left out for having a code for "not rated"."""
+    unrated_events: ReadEvents | None
+    """Those rows, if the options name a kind of event to keep them as."""
     duplicates: int = 0
     file: FileSummary = field(init=False)
 
     def keep(self, rows: Array) -> None:
-        """Keep only the rows at these positions, or where this mask is true."""
-        self.users = self.users._replace(codes=self.users.codes[rows])
-        self.movies = self.movies._replace(codes=self.movies.codes[rows])
+        super().keep(rows)
         self.codes = self.codes[rows]
-        self.times = self.times[rows]
 
     def table(self, rows: Array | slice = slice(None)) -> pa.Table:
         """These rows, or all, as a table of SCHEMA."""
@@ -101,6 +100,8 @@ def _good_rows(
     values, counts = _tally(levels, ratings.codes, bad_rows.good)
     scale = given or (_scale_of(rows, values, counts, store_scale) if len(values) else None)
     advice = "To leave out rows with no rating, add --unrated ''. " if has_gaps else ""
+    if not len(values):
+        advice += f"{rows.finder.events_advice} ".lstrip()
     if scale:
         advice += scales.advice_on_strays(scale, values, can_widen=is_import)
         bad_rows.add(
@@ -113,7 +114,10 @@ def _good_rows(
     written = dict(zip(SCHEMA.names, map(rows.column, _ROLES), strict=True))
     bad_rows.refuse_or_write(file, written, advice + SKIP_ADVICE * is_import)
     if scale is None or not (kept := bad_rows.good & ~is_unrated[ratings.codes]).any():
-        raise InputError(f"{rows.table.label} has no ratings, only rows that are not rated.")
+        raise InputError(
+            f"{rows.table.label} has no ratings, only rows that are not rated."
+            + rows.finder.events_advice
+        )
     read = ReadRatings(
         **vars(rows.pairs),
         levels=levels,
@@ -122,10 +126,11 @@ def _good_rows(
         unrated=int(bad_rows.good.sum() - kept.sum()),
         is_by_order=rows.is_by_order,
         described=described,
+        unrated_events=_as_events(rows, bad_rows.good & ~kept),
     )
     if not kept.all():
         read.keep(kept)
-    notes = _notes(rows)
+    notes = rows.notes()
     if values[0] == scale.low == 0 and values[-1] > 2 and not given:
         notes.append(
             f"0 is read as a rating, in {counts[0]:,} rows. If it is none, use --unrated 0."
@@ -135,12 +140,12 @@ def _good_rows(
     return read
 
 
-def _notes(rows: PairRows) -> list[str]:
-    notes = [f"This is an export from {rows.export.site}."] if rows.export else []
-    dates = [name for name in rows.table.unread(rows.positions) if re.search("(?i)date|time", name)]
-    if dates and TIME.name not in rows.positions and not rows.options.time_column:
-        notes.append(f"If {dates[0]!r} says when each was rated, use --time-column.")
-    return notes
+def _as_events(rows: PairRows, unrated: Mask) -> ReadEvents | None:
+    if not (isinstance(rows.options, ImportOptions) and rows.options.event):
+        return None
+    if not rows.options.unrated:
+        raise InputError("--event needs --events or, to keep rows with no rating, --unrated VALUE.")
+    return ReadEvents.of_one_kind(rows.pairs, unrated, checked_kind(rows.options.event))
 
 
 def _levels_of(ratings: EncodedColumn, rows: PairRows) -> tuple[Floats, Mask]:
@@ -182,7 +187,7 @@ def _scale_of(rows: PairRows, values: Floats, counts: Ints, store_scale: Scale |
 
 def _winning_rows(pairs: Pairs, moment: int) -> Ints:
     """The row that wins for each distinct pair, by `precedence`, in order of user and movie."""
-    cells = pairs.users.codes.astype(np.int64) * len(pairs.movies.texts) + pairs.movies.codes
+    cells = pairs.cells()
     order: Ints = cells.argsort().astype(np.uint32)
     cells.sort()
     is_repeat = np.append(False, cells[1:] == cells[:-1])

@@ -8,7 +8,10 @@ from starcast_core.options import ReadOptions
 
 _USERS = "(user|reviewer|customer|member|account|client|reader|player|person|visitor|profile)"
 _THINGS = "(movie|item|book|product|film|game|anime|show|song|track|artist|business|content|joke)"
-_TYPE = r":\s*(token|float|int|integer|long|double|str|string|text|date)(_seq)?\s*$"
+TYPE_SUFFIX = (
+    r":\s*(token|float|int|integer|long|double|str|string|text|date|number|flag|labels?|vector)"
+    r"(_seq)?\s*$"
+)
 
 ANY_ID = r".*(id|ids|asin|isbn\d*|sku|ean|upc|gtin|const|key|code|ref|number|no|slug|handle|ur[il])"
 """A pattern for the plain name of a column that may hold ids of some kind."""
@@ -31,7 +34,7 @@ class Role(NamedTuple):
         return "--" + self.option.replace("_", "-")
 
 
-_MOVIE_IDS = "parentasin", f"{_THINGS}id|isbn(10|13)?|asin|iid|sku"
+_MOVIE_IDS = "parentasin", f"{_THINGS}id|isbn(10|13)?|asin|iid|sku|stockcode"
 _OTHER_MOVIE_IDS = f"{_THINGS}s?|titleid|imdbid|tmdbid|tconst"
 
 USER = Role("user", "user_column", (f"{_USERS}id|uid|custid", f"{_USERS}(name|email)?s?|email"))
@@ -48,10 +51,28 @@ TIME = Role(
         "(rating)?timestamp(ms|s|utc)?|unixreviewtime|unixtime|ts|epoch",
         "(rating|review)?(date|time)+(rated|utc)?|(rated|reviewed|created)(at|on|date)?",
         "(updated|modified)(at|on)?|when",
+        "(event|order|invoice|purchase|transaction)(date|time|timestamp|at)+",
     ),
     required=False,
 )
 
+EVENT = Role(
+    "event",
+    "event_column",
+    ("event(type|name|kind)?", "(action|behaviou?r|interaction|activity)(type|name)?|type|kind"),
+    required=False,
+)
+VALUE = Role(
+    "value",
+    "value_column",
+    (
+        "(event)?value",
+        "quantity|qty|weight|(play|click|view|listen|event)?count|plays|clicks|views",
+    ),
+    required=False,
+)
+
+USERS_ID = Role("id", "users_id_column", (USER.names[0], "id", USER.names[1]))
 ID = Role("id", "movies_id_column", (*_MOVIE_IDS, "id", _OTHER_MOVIE_IDS, "const|letterboxduri"))
 TITLE = Role(
     "title",
@@ -62,7 +83,12 @@ TITLE = Role(
 GENRES = Role(
     "genres",
     "genres_column",
-    ("genres?", "category|categories|tags", f"{_THINGS}(genres?|category|categories)|class"),
+    (
+        "genres",
+        "genre",
+        "category|categories|tags",
+        f"{_THINGS}(genres?|category|categories)|class",
+    ),
     required=False,
 )
 YEAR_NAMES = "(release|start)?year|yearof(publication|release)", "released(ate)?"
@@ -106,4 +132,4 @@ EXPORTS = (
 
 def plain(name: str) -> str:
     """A name in lower case, without a `:type`, brackets and their text, punctuation or spaces."""
-    return re.sub(rf"{_TYPE}|\(.*\)|[\W_]", "", name[:200].casefold())
+    return re.sub(rf"{TYPE_SUFFIX}|\(.*\)|[\W_]", "", name[:200].casefold())

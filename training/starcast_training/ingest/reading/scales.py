@@ -49,15 +49,16 @@ def infer(label: str, values: Floats, counts: Ints) -> Scale:
     if scale is None or _look_like_counts(values[real], counts[real], scale):
         raise InputError(
             f"{label}: the values run from {values[0]:g} to {values[-1]:g} and look like counts, "
-            "such as plays or clicks, not ratings. If they are ratings, give their scale with "
-            "--scale LOW HIGH. If the ratings are in another column, add --rating-column."
+            "such as plays or clicks, not ratings. To import them as such, add --events. If they "
+            "are ratings, give their scale with --scale LOW HIGH. If the ratings are in another "
+            "column, add --rating-column."
         )
     if code is not None:
         share = counts[values == code].sum() / counts.sum()
         raise InputError(
             f"{label}: {share:.0%} of the ratings are {code:g}, which looks like a code for 'not "
-            f"rated'. To leave those rows out, add --unrated {code:g}. If it is a real rating, add "
-            f"{option_for(scale, values)}."
+            f"rated'. To leave those rows out, add --unrated {code:g}. With --event view too, they "
+            f"are kept as views. If it is a real rating, add {option_for(scale, values)}."
         )
     return scale
 

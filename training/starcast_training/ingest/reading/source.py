@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from starcast_core.errors import InputError
-from starcast_core.options import ReadOptions
+from starcast_core.options import ImportOptions, ReadOptions
 from starcast_core.store import sqlite, urls
 from starcast_training.ingest.reading import delimited, files, json_records, typed
 from starcast_training.ingest.reading.columns import ColumnFinder
@@ -16,6 +16,12 @@ from starcast_training.ingest.reading.text import TextFile
 
 Source = Any
 """A path, a database's URL (with a query), a data frame, an Arrow table or a dict of columns."""
+
+
+def options_for(subject: str, options: ImportOptions) -> ReadOptions:
+    """The options that open the file of "movies", or of "users"."""
+    own = {name: getattr(options, f"{subject}_{name}") for name in ("delimiter", "sheet", "query")}
+    return ReadOptions(encoding=options.encoding, **own)
 
 
 @contextmanager
@@ -30,7 +36,7 @@ def open_table(source: Source, options: ReadOptions, finder: ColumnFinder) -> It
     elif urls.is_connection_text(str(source)) and not Path(source).exists():
         raise InputError(f"To read from a database, give its URL and {query_option} 'SELECT ...'.")
     else:
-        names = files.MOVIES_NAMES if finder.is_for_movies else files.RATINGS_NAMES
+        names = files.NAMES.get(finder.subject, files.RATINGS_NAMES)
         with (
             files.plain_file(Path(source).expanduser(), names) as (path, label),
             _open_by_format(path, label, options, finder) as table,
@@ -54,5 +60,5 @@ def _open_by_format(
         return typed.read_workbook(path, label, options.sheet, finder)
     text = TextFile(path, label, options.encoding)
     if json_records.is_json(text):
-        return nullcontext(json_records.read_json(text))
+        return nullcontext(json_records.read_json(text, finder.describes))
     return nullcontext(delimited.read_delimited(text, options.delimiter, finder))

@@ -37,6 +37,7 @@ class FileSummary:
 
     `form` is its format and encoding, and `columns` has the column that played each role.
     `first_rows` hold a value for each role. `skipped` bad rows were written to `bad_rows_file`.
+    `attributes` has the type of each column that is kept as one.
     """
 
     name: str
@@ -47,6 +48,7 @@ class FileSummary:
     skipped: int
     bad_rows_file: str | None
     notes: list[str]
+    attributes: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -70,6 +72,8 @@ class Table:
     faults: dict[int, str] = field(default_factory=dict)
     """Why a row could not be split into cells, by its number. `blocks` adds to it."""
     delimiter: str | None = None
+    is_unfinished: bool = False
+    """True if it is delimited text whose last line has no ending."""
     verbatim: bool = False
     """True if its text was never a spreadsheet's or a float's, so that it needs no mending."""
 

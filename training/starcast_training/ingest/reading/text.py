@@ -58,6 +58,12 @@ class TextFile:
         codec = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
         return self.path.open(encoding=codec, errors="starcast")
 
+    def is_unfinished(self) -> bool:
+        """Whether the last line has no ending, as in a file that was cut off."""
+        with self.path.open("rb") as file:
+            file.seek(max(self.path.stat().st_size - 4, 0))
+            return not file.read().rstrip(b"\0").endswith((b"\n", b"\r"))
+
     def chunks(self) -> Iterator[str]:
         """The text in whole lines, about a megabyte at a time."""
         line = 1

@@ -1,7 +1,7 @@
 """Gibbs-sampled factorization, with priors from side information. Nothing in it needs tuning.
 
-`features` makes the side information, `sampler` draws the factors and `priors` their priors,
-and `posterior` averages the draws into a scorer. `time_effects` adds biases in time.
+`features` and `dense_blocks` make the side information, `sampler` draws the factors and `priors`
+their priors, and `posterior` averages the draws into a scorer. `time_effects` adds biases in time.
 """
 
 from functools import partial

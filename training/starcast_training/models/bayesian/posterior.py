@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from starcast_core.arrays import Floats, with_unknown_row
+from starcast_core.rating.bayesian import AttributeEffect
 from starcast_training.models.alternating import BIAS, to_linear
 from starcast_training.models.bayesian.sampler import Sampler, SideState
 
@@ -83,6 +84,10 @@ class Posterior:
         uncertainty = _uncertainty(sampler.users, sampler.movies) * unit**2
         implicit = users["implicit"] if sampler.plan.links else np.zeros_like(movie_factors[:-1])
         counts = np.append(sampler.movies.counts, 0)
+        weights, effects = users["weights"], {}
+        for name, block in reversed(sampler.information.users.blocks.items()):
+            weights, own = np.split(weights, [-len(block.mean)])
+            effects[name] = AttributeEffect(block.encoder, block.projection @ own, block.mean @ own)
         return {
             "user_factors": np.column_stack([user_factors, noise, uncertainty]).astype(np.float32),
             "baseline": baseline,
@@ -91,7 +96,8 @@ class Posterior:
             "movie_uncertainty": _uncertainty(sampler.movies, sampler.users) * unit**2,
             "movie_embeddings": sampler.information.movie_embeddings,
             "typical_count": sampler.information.typical_count,
-            "feature_weights": users["weights"],
+            "feature_weights": weights,
+            "attribute_effects": effects,
             "implicit_factors": with_unknown_row(implicit),
             "prior_precision": np.linalg.inv(users["covariance"].astype(np.float64)),
             "factor_moments": (movie_factors.T * (counts / counts.sum())) @ movie_factors,

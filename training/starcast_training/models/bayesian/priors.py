@@ -1,6 +1,6 @@
 """The prior of one side's factors: for each factor, a Bayesian regression on side information.
 
-    factor ~ N(features @ weights + who_rated_what @ implicit / sqrt(count), 1 / precision)
+    factor ~ N(features @ weights + who_has_seen_what @ implicit / sqrt(count), 1 / precision)
 
 A plain Gibbs step would regress on the drawn factors. Where most rows have few ratings, those are
 mostly the prior's own noise, and the weights crawl. So we integrate the factors out: a row's
@@ -11,7 +11,7 @@ matrix a bound on the curvature. The step is a perturbed Newton step, approximat
 import numpy as np
 from scipy.linalg import lapack
 
-from starcast_core.arrays import Floats
+from starcast_core.arrays import Floats, Ints
 from starcast_training.dataset.ratings import Side
 from starcast_training.models.bayesian.features import Features
 from starcast_training.models.linear_algebra import multiply
@@ -33,14 +33,15 @@ class PriorInputs:
     Gram matrix is kept, so that a Hessian is a weighted sum of a few matrices, not of all rows.
     """
 
-    def __init__(self, features: Features, side: Side, opposite: Side | None) -> None:
-        """With no `opposite` side, the prior has no implicit factors."""
+    def __init__(self, features: Features, counts: Ints, seen: Side, opposite: Side | None) -> None:
+        """`counts` are of each row's ratings. `seen` and its `opposite` are `Ratings.seen`; with no
+        opposite, the prior has no implicit factors."""
         self.features, self.groups = features.values[:-1], features.groups
-        self.side, self.opposite = side, opposite
-        self.has_ratings = (side.counts > 0).astype(np.float32)
-        self.row_weights = (np.maximum(side.counts, 1) ** -0.5).astype(np.float32)[:, None]
+        self.seen, self.opposite = seen, opposite
+        self.has_ratings = (counts > 0).astype(np.float32)
+        self.row_weights = (np.maximum(seen.counts, 1) ** -0.5).astype(np.float32)[:, None]
         self.in_group = np.equal.outer(np.unique(self.groups), self.groups).astype(np.float64)
-        bands = np.rint(2 * np.log2(side.counts + 0.01))  # Two for each doubling of the count.
+        bands = np.rint(2 * np.log2(counts + 0.01))  # Two for each doubling of the count.
         rows = [(bands == band).nonzero()[0] for band in np.unique(bands)]
         self.sample_rows = [in_band[:: len(in_band) // _ROWS_PER_BAND + 1] for in_band in rows]
         blocks = (self.features[in_band].astype(np.float64) for in_band in rows)
@@ -110,14 +111,14 @@ class Prior:
         return change
 
     def _draw_implicit(self, opposite: Side, gradient: Floats, curvature: Floats) -> Floats:
-        """The same for `implicit`, with a diagonal Hessian, in two passes over the ratings."""
+        """The same for `implicit`, with a diagonal Hessian, in two passes over the pairs."""
         row_weights, precision = self.inputs.row_weights, self.implicit_precision
         gradient += np.sqrt(curvature) * self._unit_noise(gradient)
         both = multiply(opposite, np.hstack([gradient * row_weights, curvature * row_weights**2]))
         rhs, diagonal = np.hsplit(both, 2)
         rhs = rhs + np.sqrt(precision) * self._unit_noise(rhs) - precision * self.implicit
         step = rhs / (diagonal + precision)
-        change: Floats = multiply(self.inputs.side, step) * row_weights
+        change: Floats = multiply(self.inputs.seen, step) * row_weights
         length = _line_search(step, rhs, precision, change, curvature)
         self.implicit += length * step
         squares = np.einsum("ij,ij->j", self.implicit, self.implicit)

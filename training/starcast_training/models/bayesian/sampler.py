@@ -50,7 +50,7 @@ class Plan(NamedTuple):
     burn_in: int
     """The first sweeps, which are left out of the average."""
     features: int
-    """The width of the embeddings of who rated what."""
+    """The width of the embeddings of who has seen what."""
     links: bool
     """Whether the priors have implicit factors, and finer embeddings. Not the ranker's links."""
     thin: int
@@ -65,8 +65,9 @@ class SideState:
     """
 
     def __init__(
-        self, side: Side, opposite: Side, features: Features, plan: Plan, seed: list[int]
+        self, side: Side, seen: tuple[Side, Side], features: Features, plan: Plan, seed: list[int]
     ) -> None:
+        """`seen` is `Ratings.seen`, with this side first."""
         self.side, self.features, self.seed = side, features, seed
         self.random = np.random.default_rng(seed)
         shape = len(side.counts), plan.rank + 2
@@ -77,7 +78,7 @@ class SideState:
         self.counts = side.counts.astype(np.float32)
         precision = np.full(shape[1], _INITIAL_PRECISION, np.float32)
         precision[BIAS] = _INITIAL_BIAS_PRECISION
-        inputs = PriorInputs(features, side, opposite if plan.links else None)
+        inputs = PriorInputs(features, side.counts, seen[0], seen[1] if plan.links else None)
         self.columns = [slice(0, shape[1] // 2), slice(shape[1] // 2, shape[1] - 1)]
         self.priors = [
             Prior(inputs, precision[columns], random)
@@ -138,9 +139,9 @@ class Sampler:
         self.information = side_information(
             ratings, plan.features, steps, np.random.default_rng(seed)
         )
-        users, movies = ratings.users, ratings.movies
-        self.users = SideState(users, movies, self.information.users, plan, [seed, 1])
-        self.movies = SideState(movies, users, self.information.movies, plan, [seed, 2])
+        users, movies, _, _ = self.information
+        self.users = SideState(ratings.users, ratings.seen, users, plan, [seed, 1])
+        self.movies = SideState(ratings.movies, ratings.seen[::-1], movies, plan, [seed, 2])
         self.alpha = _INITIAL_ALPHA
 
     def sweep(self, number: int) -> None:
