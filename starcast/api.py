@@ -9,9 +9,11 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from starcast import outputs
+from starcast import files, outputs
 from starcast.arguments import (
     ACTIVATION,
+    EVENTS,
+    MOVIES,
     PAIR,
     POSTED,
     AnyId,
@@ -25,7 +27,7 @@ from starcast.arguments import (
 from starcast_core.data.scale import Scale
 from starcast_core.errors import HeldBackError, InputError, StarcastError
 from starcast_core.files import replacing
-from starcast_core.maintenance import backup
+from starcast_core.maintenance import backup, pruning
 from starcast_core.options import (
     DEFAULT_KEEP,
     DEFAULT_M,
@@ -43,13 +45,13 @@ from starcast_core.runs.registry import RunSummary
 from starcast_core.serving import answers, browsing, requests
 from starcast_core.serving.engine import Engine
 from starcast_core.serving.follower import Follower
-from starcast_core.store import Store, movies, ratings
+from starcast_core.store import Store, events, movies, ratings, users
 from starcast_core.store.state import read_state
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from starcast_training.ingest.importing import ImportSummary
+    from starcast_training.ingest.summary import ImportSummary
 
 __all__ = ["HeldBackError", "Starcast", "StarcastError", "fit", "restore"]
 
@@ -76,47 +78,26 @@ class Starcast:
         """Close the store, and delete it if it is temporary."""
         self._close()
 
-    def import_ratings(
-        self,
-        source: Source,
-        *,
-        movies: Source | None = None,
-        scale: tuple[float, float] | None = None,
-        overwrite: bool = False,
-        replace_sample: bool = False,
-        bad_rows: AnyPath | None = None,
-        dry_run: bool = False,
-        progress: Progress = quietly,
-        **reading: Any,
-    ) -> "ImportSummary":
-        """Add ratings, all or none. `reading` takes the fields of `ImportOptions`.
+    def import_ratings(self, source: Source, **options: Any) -> "ImportSummary":
+        """Add ratings, all or none, and perhaps `movies=` and `users=` with them.
 
-        Bad rows are refused, unless `bad_rows` names a file to write them to; those of `movies` go
-        beside it. An import that would change many stored ratings with no later timestamp is
-        refused, unless `overwrite` is set.
+        The options are those of `starcast import`: `scale=(low, high)`, `overwrite`, `dry_run` and
+        so on, and the fields of `ImportOptions`. Bad rows are refused, unless `bad_rows` names a
+        file to write them to.
         """
-        from starcast_training.ingest.importing import import_ratings
+        return self._import(source, **options)
 
-        options = validated(ImportOptions, **reading)
-        bad_ratings = bad_movies = None
-        if bad_rows:
-            bad_ratings = outputs.for_result(self.store, Path(bad_rows), source, movies)
-            bad_movies = outputs.for_result(
-                self.store, outputs.for_movies(bad_ratings), source, movies
-            )
-        return import_ratings(
-            self.store,
-            source,
-            options,
-            movies=movies,
-            scale=Scale(*map(float, scale)) if scale else None,
-            overwrite=overwrite,
-            replace_sample=replace_sample,
-            bad_rows=bad_ratings,
-            bad_movies=bad_movies,
-            dry_run=dry_run,
-            progress=progress,
-        )
+    def import_events(self, source: Source, **options: Any) -> "ImportSummary":
+        """`import_ratings`, for events. `event=` names their kind, if no column does."""
+        return self._import(source, is_of_events=True, **options)
+
+    def import_movies(self, source: Source, **options: Any) -> "ImportSummary":
+        """Add or update movies. Fields that the source leaves out keep their values."""
+        return self._import(None, movies=source, **options)
+
+    def import_users(self, source: Source, **options: Any) -> "ImportSummary":
+        """`import_movies`, for users and their attributes."""
+        return self._import(None, users=source, **options)
 
     def set_scale(
         self, low: float, high: float, *, replace_sample: bool = False, dry_run: bool = False
@@ -202,10 +183,11 @@ class Starcast:
         )
 
     def recommend_for(
-        self, ratings: Mapping[AnyId, float], n: int = DEFAULT_N, **options: Any
+        self, ratings: Mapping[AnyId, float] | None = None, n: int = DEFAULT_N, **options: Any
     ) -> answers.Recommendations:
-        """A list for a visitor who gave these movies these ratings. Nothing is stored."""
-        given = [{"movie_id": movie, "rating": rating} for movie, rating in ratings.items()]
+        """A list for a visitor's ratings, `events=` or `attributes=`. It stores nothing."""
+        rated = () if ratings is None else ratings.items()
+        given = [{"movie_id": movie, "rating": rating} for movie, rating in rated]
         request = validated(requests.VisitorRequest, n=n, ratings=given, **options)
         return self.engine.recommend_to_visitor(request)
 
@@ -249,20 +231,62 @@ class Starcast:
         ratings.undo(self.store, id_of(user_id), id_of(movie_id))
         self._follower.catch_up()
 
+    def record(self, user_id: AnyId, movie_id: AnyId, event: str, **more: Any) -> None:
+        """Store an event, which counts at once. It may have a `timestamp`, `value`, `list_id`."""
+        self.record_many([{"user_id": user_id, "movie_id": movie_id, "event": event, **more}])
+
+    def record_many(self, given: Iterable[Mapping[str, Any]]) -> int:
+        """`record` for dicts of those fields, all or none. Return how many events they make."""
+        with checked():
+            (stored,) = events.post(self.store, [EVENTS.validate_python(plain(list(given)))])
+        self._follower.catch_up()
+        return stored
+
+    def events(self, user_id: AnyId, **page: int) -> list[answers.UserEvent]:
+        """A user's latest `n` events, after skipping `offset`."""
+        request = validated(requests.EventsPage, **page)
+        return browsing.events_of(self._refreshed_follower(), id_of(user_id), request)["events"]
+
+    def prune_events(self, days: float, kinds: Iterable[str] = (), dry_run: bool = False) -> int:
+        """Delete events from before the last `days`, and count them: see `pruning.prune_events`."""
+        asked = validated(TrainOptions, days=days, goal=kinds)
+        return pruning.prune_events(self.store, days, asked.goal, dry_run)
+
+    def user(self, user_id: AnyId) -> answers.User:
+        """A user's attributes."""
+        return {
+            "user_id": id_of(user_id),
+            "attributes": users.attributes_of(self.store, id_of(user_id)),
+        }
+
+    def put_user(self, user_id: AnyId, attributes: Mapping[str, Any]) -> answers.User:
+        """Set some attributes of a user. None removes one."""
+        edit = validated(requests.UserEdit, attributes=attributes)
+        stored = users.put(self.store, id_of(user_id), edit.attributes)
+        self._follower.catch_up()
+        return {"user_id": id_of(user_id), "attributes": stored}
+
     def erase(self, user_id: AnyId) -> int:
-        """Erase a user from the store and every kept run. Return how many ratings went."""
+        """Erase a user from the store and every kept run. Count their ratings and events."""
         return self._follower.erase(id_of(user_id))
 
-    def movie(self, movie_id: AnyId) -> answers.MovieDetails:
+    def movie(self, movie_id: AnyId) -> answers.WholeMovie:
         """One movie, even if it is hidden."""
         return browsing.movie(self.engine, id_of(movie_id))
 
-    def put_movie(self, movie_id: AnyId, **fields: Any) -> answers.MovieDetails:
-        """Add, edit or hide a movie: `title`, `year`, `genres`, `hidden`."""
-        edits = validated(requests.MovieEdit, **fields).model_dump(exclude_unset=True)
+    def put_movie(self, movie_id: AnyId, **fields: Any) -> answers.WholeMovie:
+        """Add, edit or hide a movie: `title`, `year`, `genres`, `hidden`, `attributes`."""
+        edits = validated(requests.MovieEdit, **fields).fields()
         stored = movies.put(self.store, id_of(movie_id), edits)
         self._follower.catch_up()
         return browsing.details_as_stored(self._follower, stored)
+
+    def put_movies(self, given: Iterable[Mapping[str, Any]]) -> None:
+        """`put_movie` for dicts of `movie_id` and those fields, all or none."""
+        with checked():
+            posted = MOVIES.validate_python(plain(list(given)))
+        movies.put_many(self.store, requests.edits_of(posted))
+        self._follower.catch_up()
 
     def search(self, q: str, n: int = DEFAULT_N, **filters: Any) -> list[answers.ScoredMovie]:
         """Movies by title. `filters` are the fields of `Filter`, such as `genre`."""
@@ -296,19 +320,16 @@ class Starcast:
         """Delete all runs but the newest `keep` and the active one. Return the ids deleted."""
         return registry.prune(self.store, keep)
 
-    def export(self, path: AnyPath, movies: AnyPath | None = None) -> int:
-        """Write all ratings, and perhaps the catalogue, as CSV or Parquet. Count the ratings."""
-        from starcast_training.ingest import exporting
-        from starcast_training.ingest.writing import write_table
-
-        target = outputs.for_export(self.store, Path(path))
-        if movies:
-            if Path(movies).resolve() == target.resolve() and not target.is_char_device():
-                raise InputError("The ratings and the movies need a file each.")
-            write_table(
-                outputs.for_export(self.store, Path(movies)), [exporting.all_movies(self.store)]
-            )
-        return write_table(target, exporting.all_ratings(self.store))
+    def export(
+        self,
+        path: AnyPath | None = None,
+        movies: AnyPath | None = None,
+        events: AnyPath | None = None,
+        users: AnyPath | None = None,
+    ) -> int:
+        """Write any of these as CSV or Parquet. `path` is for the ratings, which it counts."""
+        paths = {"ratings": path, "movies": movies, "events": events, "users": users}
+        return files.export(self.store, paths).get("ratings", 0)
 
     def report(self, path: AnyPath, m: float = DEFAULT_M) -> None:
         """Write the analysis of the active run as one HTML file."""
@@ -327,6 +348,11 @@ class Starcast:
         """The engine of the active run. It is internal, and may change."""
         return self._refreshed_follower().engine
 
+    def _import(self, source: Source | None, **options: Any) -> "ImportSummary":
+        summary = files.import_(self.store, source, **options)
+        self._refreshed = -_MAX_STALENESS
+        return summary
+
     def _refreshed_follower(self) -> Follower:
         if time.monotonic() - self._refreshed > _MAX_STALENESS:
             self._follower.refresh()
@@ -341,17 +367,25 @@ def _clean_up(store: Store, folder: str | None) -> None:
 
 
 def fit(
-    ratings: Source,
+    ratings: Source | None = None,
     movies: Source | None = None,
     *,
+    events: Source | None = None,
+    users: Source | None = None,
     scale: tuple[float, float] | None = None,
     db: AnyPath | None = None,
     **options: Any,
 ) -> Starcast:
     """Import and train in one call. `options` are fields of `ImportOptions` or `TrainOptions`."""
     reading = {name: options.pop(name) for name in ImportOptions.model_fields if name in options}
-    starcast = Starcast(db)
-    starcast.import_ratings(ratings, movies=movies, scale=scale, **reading)
+    if ratings is None and events is None:
+        raise InputError("Give ratings, events or both.")
+    starcast, described = Starcast(db), {"movies": movies, "users": users, "scale": scale}
+    if ratings is not None:
+        kind = reading.get("event") if events is None else None
+        starcast.import_ratings(ratings, **described, **reading | {"event": kind})
+    if events is not None:
+        starcast.import_events(events, **(described if ratings is None else {}), **reading)
     starcast.train(**options)
     return starcast
 

@@ -22,6 +22,8 @@ AnyModel = TypeVar("AnyModel", bound=BaseModel)
 _ID = TypeAdapter[str](Id)
 ACTIVATION = TypeAdapter[Activation](Activation)
 PAIR = TypeAdapter(requests.Pair)
+EVENTS = TypeAdapter(list[requests.PostedEvent])
+MOVIES = TypeAdapter(list[requests.PostedMovie])
 POSTED = TypeAdapter(list[requests.PostedRating])
 
 

@@ -12,8 +12,7 @@ from starcast_core.store import Store, sqlite
 _OUR_RESULTS = re.compile(
     rb"""user_id,movie_id,rating,low,high\r?\n
     | user_id,rank,movie_id,score,rating\b
-    | user_id,movie_id,rating,timestamp,(line|row),problem\r?\n
-    | movie_id,title,genres,year,(line|row),problem\r?\n
+    | "?(user|movie)_id"?,(.*,)?"?(line|row)"?,"?problem"?\r?\n
     | <!doctype\ html>""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -50,11 +49,15 @@ def for_result(store: Store, path: Path, *sources: object) -> Path:
     return path
 
 
-def for_movies(bad_rows: Path) -> Path:
-    """The file for a movies table's bad rows: `x-movies.csv`, if the ratings' go to `x.csv`."""
-    if bad_rows.exists() and not bad_rows.is_file():
-        return bad_rows
-    return bad_rows.with_name(re.sub(r"(?=(\.csv)?(\.\w+)?$)", "-movies", bad_rows.name, count=1))
+def for_bad_rows(path: Path) -> dict[str, Path]:
+    """The file for each table's bad rows: `x-movies.csv` for movies, if the source has `x.csv`."""
+
+    def beside(subject: str) -> Path:
+        if path.exists() and not path.is_file():
+            return path
+        return path.with_name(re.sub(r"(?=(\.csv)?(\.\w+)?$)", f"-{subject}", path.name, count=1))
+
+    return {"source": path, "movies": beside("movies"), "users": beside("users")}
 
 
 def _is_same(path: Path, source: Path) -> bool:

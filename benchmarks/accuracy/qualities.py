@@ -6,10 +6,11 @@ import numpy as np
 
 from benchmarks import sets
 from starcast_core.arrays import UNKNOWN
-from starcast_core.data.history import NO_HISTORY, History
+from starcast_core.data.history import History
 from starcast_core.options import TrainOptions
 from starcast_core.progress import quietly
 from starcast_core.rating.bayesian import Bayesian
+from starcast_core.rating.scorer import Evidence
 from starcast_training.compute.cluster import Threads, one_blas_thread
 from starcast_training.compute.kernels.rows import table
 from starcast_training.compute.kernels.vectors import LANES
@@ -95,7 +96,7 @@ def folding_in(folder):
     factors = np.zeros((retrain.n_users, old.scorer.user_factors.shape[1]), np.float32)
     for user in new.nonzero()[0]:
         history = History(*(column[twenty.user_groups == user] for column in twenty[1:4]))
-        factors[user] = old.scorer.fold_in(UNKNOWN, NO_HISTORY, history)
+        factors[user] = old.scorer.fit_user(Evidence(history))
     cold, folded = (
         np.sqrt(np.mean((old.ratings(own, UNKNOWN, movie_rows[test.movies], 0) - test.values) ** 2))
         for own in (old.scorer.user_factors[UNKNOWN], factors[test.users])

@@ -37,7 +37,7 @@ class Caller(NamedTuple):
 
 
 _TRUSTED = Caller(Access.FULL)
-_READER = Caller(Access.READ, 403, "A read key cannot write, erase or see a user's own ratings.")
+_READER = Caller(Access.READ, 403, "A read key cannot write, erase or see a user's own data.")
 _WITHOUT_KEY = Caller(
     Access.PUBLIC, 401, "Send a valid key, as the header `Authorization: Bearer KEY`."
 )

@@ -6,6 +6,7 @@ import numpy as np
 
 from starcast_core.errors import UnavailableError
 from starcast_core.runs import registry
+from starcast_core.runs.run import Run
 from starcast_core.serving.browsing import weighted_rating
 from starcast_core.serving.follower import Follower
 from starcast_service import matrix
@@ -21,10 +22,9 @@ _BEST_YEARS = 3
 def gather(follower: Follower, m: float) -> Json:
     """The body of `GET /analysis`: the served run's reports, and those of earlier runs.
 
-    `m` is that of the weighted ratings by year.
+    `m` is that of the weighted ratings by year. With no ratings, `data` is null.
     """
     cached = follower.require_served().cached
-    data, run = cached.reports["exploration"], cached.run
     try:
         kept = registry.summaries(follower.reachable_store())
     except UnavailableError:
@@ -35,11 +35,9 @@ def gather(follower: Follower, m: float) -> Json:
         "run": cached.info.id,
         "created": cached.info.created,
         "m": m,
-        "data": {
-            **data,
-            "leading": [_with_trends(genre, run.mean, m) for genre in data["leading"]],
-            "pictured": matrix.picture(run, np.array(data["pictured"])),
-        },
+        "data": _drawn(cached.reports["exploration"], cached.run, m)
+        if cached.run.n_raters
+        else None,
         "rmse": cached.reports["rmse"],
         "ranking": cached.reports["ranking"],
         "runs": [
@@ -47,6 +45,15 @@ def gather(follower: Follower, m: float) -> Json:
             for info, _, rmse, ranking in reversed(kept[:_MAX_RUNS])
             if rmse and info.was_active
         ],
+    }
+
+
+def _drawn(data: Json, run: Run, m: float) -> Json:
+    """The exploration of the ratings, with what is worked out only when it is asked for."""
+    return {
+        **data,
+        "leading": [_with_trends(genre, run.mean, m) for genre in data["leading"]],
+        "pictured": matrix.picture(run, np.array(data["pictured"])),
     }
 
 

@@ -25,9 +25,10 @@ BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25
 
 _COUNTERS = {
     "lookups": "Predictions and lists asked for.",
-    "unknown_users": "Lookups whose user has no rating.",
+    "unknown_users": "Lookups whose user has no rating or event.",
     "predictions": "Pairs predicted.",
     "unknown_movies": "Pairs whose movie has no rating in the run.",
+    "events": "Posted events that were stored.",
     "live_ratings": "Posted ratings that were compared with our prediction.",
     "live_squared_error": "The sum of those comparisons' squared errors.",
 }

@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import Send
 
-from starcast_core.errors import InputError, NotFoundError, StarcastError, causes_of
+from starcast_core.errors import InputError, NoRatingsError, NotFoundError, StarcastError, causes_of
 
 encode = msgspec.json.Encoder().encode
 
@@ -42,7 +42,7 @@ async def send_error(send: Send, error: HTTPException | StarcastError | Validati
     elif isinstance(error, ValidationError):
         status, detail = 422, causes_of(error)
     else:
-        status = {InputError: 422, NotFoundError: 404}.get(type(error), 503)
+        status = {InputError: 422, NotFoundError: 404, NoRatingsError: 409}.get(type(error), 503)
         detail = str(error)
     if status in (429, 503):
         headers["retry-after"] = "1"

@@ -15,6 +15,7 @@ _ERRORS = {
     401: "The key is missing or wrong.",
     403: "The key, host or origin is not allowed to do this.",
     404: "There is no such movie, rating or run.",
+    409: "The run has no rating model, since it was trained on events alone.",
     413: "The body is too large.",
     415: "A write must be sent as application/json.",
     422: "The request is not valid.",

@@ -46,6 +46,7 @@ app.command()(data.backup)
 app.command()(data.restore)
 app.command()(serving.bootstrap)
 app.add_typer(runs.app, name="runs")
+app.add_typer(data.events_app, name="events")
 
 
 def _version(asked: bool) -> None:
@@ -62,7 +63,7 @@ def starcast(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Rating predictions and recommendations from a table of star ratings."""
+    """Rating predictions and recommendations from ratings, views and purchases."""
 
 
 def main() -> None:

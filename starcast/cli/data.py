@@ -1,4 +1,4 @@
-"""`import`, `export`, `backup` and `restore`."""
+"""`import`, `export`, `events prune`, `backup` and `restore`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,9 +6,11 @@ from typing import Annotated
 import typer
 
 from starcast.cli.flags import flags_from
-from starcast.cli.shared import Db, Output, open_store, out, print_summary, progress_bar
+from starcast.cli.shared import Db, open_store, out, print_summary, progress_bar
 from starcast_core.errors import InputError
 from starcast_core.options import DEFAULT_DB, ImportOptions
+
+events_app = typer.Typer(no_args_is_help=True, help="Clean up stored events.")
 
 
 @flags_from(ImportOptions, panel="Reading the files")
@@ -17,13 +19,19 @@ def import_(
     source: Annotated[
         str | None,
         typer.Argument(
-            help="A ratings file, a MovieLens folder or zip, a database's URL (with --query), a "
-            "MovieLens name such as ml-10m, or `sample`."
+            help="A file of ratings or events, a MovieLens folder or zip, a database's URL (with "
+            "--query), a MovieLens name such as ml-10m, or `sample`."
         ),
     ] = None,
+    events: Annotated[
+        bool, typer.Option("--events", help="SOURCE holds views, purchases or other events.")
+    ] = False,
     movies: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="A table of movies: id, title, genres and year."),
+        typer.Option(metavar="FILE", help="A table of movies: id, title, genres, year and more."),
+    ] = None,
+    users: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A table of users: id and attributes.")
     ] = None,
     scale: Annotated[
         tuple[float, float] | None,
@@ -32,6 +40,10 @@ def import_(
     overwrite: Annotated[
         bool,
         typer.Option("--overwrite", help="Go on even if many stored ratings would be replaced."),
+    ] = False,
+    overwrite_edits: Annotated[
+        bool,
+        typer.Option("--overwrite-edits", help="Replace fields that were set over HTTP, too."),
     ] = False,
     replace_sample: Annotated[
         bool,
@@ -48,12 +60,14 @@ def import_(
     ] = False,
     db: Db = DEFAULT_DB,
 ) -> None:
-    """Add ratings to the store: all of them, or none."""
-    from starcast.cli.tables import show_import
+    """Add ratings or events, movies and users to the store: all of them, or none."""
+    from starcast import files
+    from starcast.cli.import_summary import show_import
 
-    if source is None:
-        if scale is None or movies:
-            raise InputError("Give a SOURCE of ratings, or only --scale LOW HIGH.")
+    first = source or movies or users
+    if (first is None and scale is None) or (events and source is None):
+        raise InputError("Give a SOURCE of ratings or events, or --movies, --users or --scale.")
+    if first is None and scale:
         with open_store(db) as starcast:
             starcast.set_scale(*scale, replace_sample=replace_sample, dry_run=dry_run)
         low, high = scale
@@ -63,15 +77,18 @@ def import_(
             else f"The scale is {low:g} to {high:g}. Answers use it from the next `starcast train`."
         )
     if skip_bad_rows and not bad_rows:
-        bad_rows = Path(
-            f"{'query' if options.query else Path(source).absolute().stem}.bad-rows.csv"
-        )
+        is_query = options.query if source else options.movies_query or options.users_query
+        bad_rows = Path(f"{'query' if is_query else Path(str(first)).absolute().stem}.bad-rows.csv")
     with open_store(db) as starcast, progress_bar() as progress:
-        summary = starcast.import_ratings(
+        summary = files.import_(
+            starcast.store,
             source,
+            is_of_events=events,
             movies=movies,
+            users=users,
             scale=scale,
             overwrite=overwrite,
+            overwrite_edits=overwrite_edits,
             replace_sample=replace_sample,
             bad_rows=bad_rows,
             dry_run=dry_run,
@@ -82,20 +99,51 @@ def import_(
 
 
 def export(
-    output: Output,
-    movies: Annotated[
-        Path | None, typer.Option(help="Write the catalogue too, to this file.")
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="For the ratings: a .csv, .csv.gz or .parquet file."),
+    ] = None,
+    events: Annotated[Path | None, typer.Option(help="Write the events to this file.")] = None,
+    movies: Annotated[Path | None, typer.Option(help="Write the movies to this file.")] = None,
+    users: Annotated[
+        Path | None, typer.Option(help="Write users' attributes to this file.")
     ] = None,
     db: Db = DEFAULT_DB,
 ) -> None:
-    """Write all ratings to a file that `import` reads back."""
-    from starcast_core.store.state import read_state
+    """Write ratings, events, movies or users to files that `import` reads back."""
+    from starcast import files
+    from starcast_core.store import state, tables
 
+    paths = {"ratings": output, "events": events, "movies": movies, "users": users}
     with open_store(db) as starcast:
         with starcast.store.reading() as connection:
-            scale = read_state(connection).require_scale()
-        count = starcast.export(output, movies)
-    print_summary(f"Wrote {count:,} ratings to {output}. Their scale is {scale}.", output)
+            if state.is_unused(connection):
+                raise InputError("The store is empty. Run `starcast import FILE` first.")
+            scale = state.read_state(connection).scale
+            has_events = state.has_rows(connection, tables.events)
+        counts = files.export(starcast.store, paths)
+    lines = [f"Wrote {count:,} {name} to {paths[name]}." for name, count in counts.items()]
+    if output and scale:
+        lines[0] += f" Their scale is {scale}."
+    if output and has_events and not events:
+        lines.append("The store has events too. To write those, add --events FILE.")
+    print_summary("\n".join(lines), *filter(None, paths.values()))
+
+
+@events_app.command()
+def prune(
+    days: Annotated[float, typer.Option(help="Keep so many days, up to the newest event.")],
+    event: Annotated[
+        list[str] | None,
+        typer.Option(help="Only this kind.", show_default="all but purchases, dislikes and goals"),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count them.")] = False,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Delete old events. Undated ones stay."""
+    with open_store(db) as starcast:
+        count = starcast.prune_events(days, event or (), dry_run)
+    out.print(f"{'This would delete' if dry_run else 'Deleted'} {count:,} events.")
 
 
 def backup(

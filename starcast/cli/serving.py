@@ -26,17 +26,21 @@ def serve(
 
 
 def bootstrap(db: Db = DEFAULT_DB) -> None:
-    """Load the sample into a new store, and train if there are ratings and no active run."""
+    """Load the sample into a new store, and train if there is data and no active run."""
     from starcast.cli.tables import show_run
-    from starcast_core.store.state import has_ratings, read_state
+    from starcast_core.store import tables
+    from starcast_core.store.state import has_ratings, has_rows, is_unused, read_state
 
     with open_store(db) as starcast:
         with starcast.store.reading() as connection:
-            state, is_fed = read_state(connection), has_ratings(connection)
-        if state.scale and state.active_run is None and not is_fed:
-            return out.print("The store has no ratings yet. Post some, then run `starcast train`.")
+            state, is_new = read_state(connection), is_unused(connection)
+            is_fed = has_ratings(connection) or has_rows(connection, tables.events)
+        if not is_new and state.active_run is None and not is_fed:
+            return out.print(
+                "The store has no ratings yet, nor events. Post some, then run `starcast train`."
+            )
         with progress_bar() as progress:
-            if state.scale is None:
+            if is_new:
                 from starcast_training.ingest.importing import SAMPLE
 
                 starcast.import_ratings(SAMPLE, progress=progress)

@@ -36,9 +36,9 @@ def open_store(db: str) -> "Starcast":
     return Starcast(db or DEFAULT_DB)
 
 
-def print_summary(message: str, output: Path) -> None:
-    """Print what was written to `output`: on standard error, if that may be standard output."""
-    (out if output.is_file() and not output.is_symlink() else err).print(message)
+def print_summary(message: str, *outputs: Path) -> None:
+    """Print what was written to the `outputs`: on standard error, if any may be standard output."""
+    (out if all(own.is_file() and not own.is_symlink() for own in outputs) else err).print(message)
 
 
 @contextmanager

@@ -153,8 +153,9 @@ def test_options_choose_the_columns_of_the_movies(file):
     movies = file("Nr,Titel,Art,Jahr,year\n1,Faust,Drama,1926,soon\n", "movies.csv")
     with pytest.raises(StarcastError, match=r"(?s)not a year.*--year-column"):
         imported(ratings_of([1]), movies=movies)
-    with pytest.raises(StarcastError, match=r"no title, genres or year.*--title-column"):
-        imported(ratings_of([1]), movies=movies, year_column="none")
+    summary, _ = imported(ratings_of([1]), movies=movies, year_column="none")
+    assert summary.files[1].attributes == {"Titel": "label", "Art": "label", "Jahr": "number"}
+    assert "--title-column" in summary.files[1].notes[0]
     named = {"title_column": "Titel", "genres_column": 3, "year_column": "jahr"}
     summary, found = imported(ratings_of([1]), movies=movies, **named)
     assert found["1"] == Movie("1", "Faust", 1926, ("Drama",))

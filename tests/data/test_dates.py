@@ -124,7 +124,7 @@ def test_a_store_of_the_first_schema_is_mended(db_url):
         dates = {own["movie_id"]: own["timestamp"] for own in mended.ratings("a")}
         now = dates["posted"]
         assert dates == {"posted": now, "past": IN_2024, "imported": None} and now <= time.time()
-        assert log.read(connection, 0, 10)[0] == [Rated("a", "posted", 5, now)]
+        assert log.read(connection, 0, 10) == [Rated("a", "posted", 5, now)]
         time.sleep(max(now + 1 - time.time(), 0))
         pairs = ("a", "posted"), ("a", "imported"), ("a", "undone"), ("b", "x")
         summary = mended.import_ratings(table_of([(*pair, 1, now + 1) for pair in pairs]))

@@ -86,7 +86,7 @@ def test_an_import_is_all_or_nothing(empty, monkeypatch):
     with pytest.raises(StarcastError, match="not a year"):
         empty.import_ratings(table_of([("a", "x", 4)]), movies={"id": ["x"], "year": ["soon"]})
     assert empty.import_ratings(table_of([("a", "x", 4)]), dry_run=True).added == 1
-    monkeypatch.setattr(importing, "import_movies", lambda *_: 1 / 0)
+    monkeypatch.setattr(importing, "store_descriptions", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         empty.import_ratings(table_of([("a", "x", 4)]))
     assert stored(empty) == []

@@ -9,8 +9,10 @@ from alembic.migration import MigrationContext
 from harness.servers import STARCAST
 from starcast import Starcast, StarcastError
 from starcast_core.data.scale import Scale
+from starcast_core.options import TrainOptions
 from starcast_core.store import Store, log, state, tables
 from starcast_core.store.ratings import NewRating, post, ratings_of
+from starcast_core.store.state import read_state
 from starcast_core.store.urls import parse_url
 from starcast_migrations import VERSION_TABLE
 from starcast_training.dataset import snapshot
@@ -105,8 +107,9 @@ def test_a_follower_of_the_log_misses_nothing(scaled):
         while not done:
             done = all(write.done() for write in writes)
             with scaled.reading() as connection:
-                changes, cursor = log.read(connection, cursor, 1000)
-            seen += changes
+                latest = read_state(connection).sequence
+                seen += log.read(connection, cursor, latest)
+            cursor = latest
     assert len({change.user_id for change in seen}) == len(seen) == 100
 
 
@@ -129,12 +132,12 @@ def test_a_snapshot_in_parts_has_each_rating_once(starcast, monkeypatch):
     starcast.rate('\ufeff"odd,', "NA", 3.3, 0)
     starcast.undo("u0", starcast.ratings("u0")[0]["movie_id"])
     expected = [row for table in exporting.all_ratings(starcast.store) for row in rows_of(table)]
-    with snapshot.take_snapshot(starcast.store) as taken:
+    with snapshot.take_snapshot(starcast.store, TrainOptions()) as taken:
         starcast.rate("too late", "m0", 5)
-        parts = [snapshot.read_partition(source) for source in taken.sources]
+        parts = [snapshot.read_partition(source) for source in taken.contents.rating_sources]
     found = [
         (users[user].as_py(), movies[movie].as_py(), round(float(rating), 5), time)
-        for users, movies, entries in parts
+        for users, movies, entries, _ in parts
         for user, movie, rating, time in zip(*entries, strict=True)
     ]
     assert len(parts) > 5 and sorted(found) == expected

@@ -144,7 +144,7 @@ def test_workers_hash_only_the_chunks_that_an_erasure_changed(trained_sqlite, mo
         assert one.erase("u77")
         for worker in *workers, *workers:
             worker.refresh()
-        assert 0 < len(hashed) < n_chunks / 2 and not other.engine.profile("u77").is_known()
+        assert 0 < len(hashed) < n_chunks / 2 and not other.engine.users.profile("u77").is_known()
 
         ending = path.read_bytes()[-500:]
         path.chmod(0o600)

@@ -60,7 +60,7 @@ def test_the_summary_shows_how_each_file_was_understood(command, tmp_path):
     for expected in (
         "File: r.csv (utf-8 text, split at ';') Columns: user = Kunde, movie = Lokal, rating = rat",
         "Not read: tip User Movie Rating Time (UTC) ann 7 4 File: m.csv (utf-16 text",
-        "id = Lokal, title = name, year = year Not read: city Skipped: 1,",
+        "id = Lokal, title = name, year = year Skipped: 1,",
         "r.bad-rows-movies.csv Id Title Genres Year 7 Café \\x1b[2J 1999",
         "Not rated: 1,",
     ):

@@ -165,7 +165,7 @@ def test_a_visitor_stores_nothing(client, trained_sqlite):
     )
     assert len(answer.json()["items"]) == 3
     with Starcast(trained_sqlite) as starcast:
-        assert len(list(starcast.engine.user_ids())) == world.USERS
+        assert len(list(starcast.engine.users.ids())) == world.USERS
 
 
 def test_with_no_run_it_says_what_to_do_and_then_picks_one_up(client_of, db_url):
@@ -203,11 +203,13 @@ def test_every_example_in_the_spec_works(client):
                 name = body["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]
                 for example in spec["components"]["schemas"][name]["examples"]:
                     assert (
-                        client.request(method, path.format(movie_id=1), json=example).status_code
+                        client.request(
+                            method, path.format(movie_id=1, user_id=1), json=example
+                        ).status_code
                         == 200
                     )
                     tried += 1
-    assert tried == 5
+    assert tried == 8
 
 
 def test_the_service_is_light(trained_sqlite):

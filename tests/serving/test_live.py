@@ -112,9 +112,9 @@ def test_erasing_works_across_chunks(trained_sqlite, monkeypatch):
         run, others = starcast.engine.run, starcast.recommend_all().to_pylist()
         row = run.users.row("u77")
         assert len(others) == 10 * world.USERS
-        assert all(array.of_user(row).any() for array in run.user_arrays())
+        assert all(part.any() for part in run.parts_of(row) if part.size)
         starcast.erase("u77")
-        assert not any(array.of_user(row).any() for array in run.user_arrays())
+        assert not any(part.any() for part in run.parts_of(row))
         assert starcast.recommend_all().to_pylist() == [r for r in others if r["user_id"] != "u77"]
 
 

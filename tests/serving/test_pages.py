@@ -99,4 +99,4 @@ def test_the_dashboard_by_keyboard(page, trained_sqlite):
         page.goto(f"{server.url}/docs")
         expect(page.get_by_text("/predict/batch").first).to_be_visible()
     with Starcast(trained_sqlite) as after:
-        assert len(list(after.engine.user_ids())) == world.USERS
+        assert len(list(after.engine.users.ids())) == world.USERS

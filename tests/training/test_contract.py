@@ -8,6 +8,7 @@ from starcast_core.data.history import NO_HISTORY, History
 from starcast_core.data.times import NO_TIME
 from starcast_core.options import TrainOptions
 from starcast_core.rating.model import Model
+from starcast_core.rating.scorer import Evidence
 from starcast_core.runs.packing import Packed, unpack
 from starcast_training.compute.cluster import Threads
 from starcast_training.dataset.loading import load_table
@@ -76,10 +77,10 @@ def test_folding_in_follows_the_ratings(recipe):
 
     def mean_after(stars):
         history = History(movies, np.full(20, stars, np.float32), np.full(20, NO_TIME))
-        factors = model.scorer.fold_in(UNKNOWN, NO_HISTORY, history)
+        factors = model.scorer.fold_in(UNKNOWN, Evidence(NO_HISTORY), Evidence(history))
         return model.ratings(factors, UNKNOWN, movies, NO_TIME).mean()
 
     personal = recipe.name not in ("global_mean", "movie")
     assert mean_after(5) > mean_after(1) + 0.1 if personal else mean_after(5) == mean_after(1)
-    same = History(movies, np.full(20, 4, np.float32), np.full(20, NO_TIME))
+    same = Evidence(History(movies, np.full(20, 4, np.float32), np.full(20, NO_TIME)))
     assert np.array_equal(model.scorer.fold_in(3, same, same), model.scorer.user_factors[3])

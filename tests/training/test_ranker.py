@@ -2,13 +2,16 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from starcast_core.data.history import History
+from starcast_core.data.history import NO_EVENTS, History
 from starcast_core.data.times import VISIT_GAP
 from starcast_core.options import TrainOptions
+from starcast_core.ranking.feedback import DEFAULT_WORTHS
 from starcast_core.ranking.links import Links
 from starcast_core.ranking.top_n import top_n
 from starcast_training.dataset.loading import load_table
+from starcast_training.dataset.timelines import Timelines
 from starcast_training.ranking import fitting, statistics
+from starcast_training.ranking.goals import choose_goal
 from starcast_training.ranking.history_splits import (
     LAST_5,
     NEXT_VISIT,
@@ -17,6 +20,7 @@ from starcast_training.ranking.history_splits import (
     split_histories,
 )
 from starcast_training.ranking.metrics import measure
+from starcast_training.ranking.sequences import Reading, level_bounds
 from starcast_training.ranking.training import evaluate, train_ranker
 from tests import world
 
@@ -27,10 +31,18 @@ def history(movies, stars=5):
     return History(np.array(movies, "i"), np.full(len(movies), stars, "f"), np.arange(len(movies)))
 
 
+def split(dataset, method, most):
+    timelines = Timelines.of(dataset)
+    goal = choose_goal(timelines, ())
+    return goal, *split_histories(timelines, goal, method, most, seed=0)
+
+
 def test_the_statistics_are_those_of_the_explicit_regressions():
-    ratings = world.dataset().ratings
-    stats, matrix = statistics.Statistics(ratings, 50, 10**9), world.dense(ratings)
-    levels = statistics.level_bounds(ratings.scale).searchsorted(np.nan_to_num(matrix))
+    timelines = Timelines.of(world.dataset())
+    ratings, reading = timelines.ratings, Reading(level_bounds(world.SCALE), 4, DEFAULT_WORTHS, 0)
+    stats = statistics.Statistics(timelines, reading, lambda _: 50, 10**9)
+    matrix = world.dense(ratings)
+    levels = reading.level_bounds.searchsorted(np.nan_to_num(matrix))
     inputs = (statistics.TASTE_LEVEL_WEIGHTS[levels] * np.isfinite(matrix))[:, stats.head]
     assert np.allclose(stats.taste().gram, inputs.T @ inputs, atol=1e-3)
     before, after = [], []
@@ -78,10 +90,9 @@ def test_scipys_private_kernels_do_what_its_public_api_does():
 
 def test_hold_outs_take_the_ends_of_histories():
     rows = world.rows_of(world.ratings())
-    ratings = world.dataset().ratings
     for hold_out in LAST_5, NEXT_VISIT, RANDOM_5:
-        kept, cases = split_histories(ratings, hold_out, 100, seed=0)
-        assert kept.count == len(rows) - 500 and 80 < len(cases) <= 100
+        _, kept, cases = split(world.dataset(), hold_out, 100)
+        assert kept.users.counts.sum() == len(rows) - 500 and 80 < len(cases) <= 100
         for case in cases:
             assert not set(case.liked) & set(case.history.movies)
             if hold_out != RANDOM_5:
@@ -92,17 +103,16 @@ def test_held_out_ratings_change_no_setting_and_no_list():
     rows = world.rows_of(world.ratings())
     late = {row[:2] for row in rows if (row[3] - world.START) % 400_000 >= 200_000}
     flipped = [(u, m, 6 - r if (u, m) in late else r, t) for u, m, r, t in rows]
-    (one, cases), (other, _) = (
-        split_histories(world.dataset(world.table_of(own)).ratings, LAST_5, 1000, 0)
-        for own in (rows, flipped)
+    (goal, one, cases), (_, other, _) = (
+        split(world.dataset(world.table_of(own)), LAST_5, 1000) for own in (rows, flipped)
     )
-    report = evaluate(one, cases, LAST_5, FAST)
-    assert report == evaluate(other, cases, LAST_5, FAST)
+    _, report = evaluate(one, goal, cases, LAST_5, FAST)
+    assert report == evaluate(other, goal, cases, LAST_5, FAST)[1]
     assert report.models[0].ndcg > 1.5 * report.models[1].ndcg
 
 
 def test_ndcg_and_recall_by_hand():
-    case = HeldOutUser(0, history([0]), np.array([2, 15, -1]))
+    case = HeldOutUser(0, history([0]), np.array([2, 15, -1]), had=np.array([0]))
     ndcg, recall, coverage = measure([case], lambda _: -np.arange(20, dtype="f"))
     assert ndcg[0] == pytest.approx((1 / np.log2(3)) / (1 + 1 / np.log2(3) + 1 / 2))
     assert (recall[0], coverage) == (1 / 3, 0.5)
@@ -116,12 +126,14 @@ def test_the_tail_is_reachable():
         for user in range(1500)
         for at, movie in enumerate(random.choice(10, 7, replace=False))
     ]
-    ratings = load_table(world.table_of(rows), [], world.SCALE).ratings
-    ranker, _ = train_ranker(ratings, FAST)
+    timelines = Timelines.of(load_table(world.table_of(rows), [], world.SCALE))
+    ratings, ranker = timelines.ratings, train_ranker(timelines, FAST).ranker
     circles = np.array([int(id_) // 10 for id_ in ratings.catalogue.vocabulary.ids.tolist()])
     for visit in "same", "new":
         reached = set()
         for movie in range(ratings.n_movies):
-            best = top_n(ranker.scores(history([movie]), visit), 10)
+            best = top_n(
+                ranker.scores(ranker.feedback(history([movie]), NO_EVENTS, visit), visit), 10
+            )
             reached |= set(best[circles[best] == circles[movie]].tolist())
         assert len(reached) > 0.99 * ratings.n_movies

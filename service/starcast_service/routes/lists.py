@@ -19,7 +19,7 @@ async def recommend(
 ) -> Recommendations:
     """What should this user watch next? An unknown user gets what is popular and well liked now.
 
-    `explain` shows the user's own ratings, so a read key cannot ask for it.
+    `explain` shows the user's own ratings and events, so a read key cannot ask for it.
     """
     if query.explain:
         caller.require(Access.FULL)

@@ -3,17 +3,38 @@
 from typing import Annotated
 
 from fastapi import Query
+from pydantic import ConfigDict, Field
 
 from starcast_core.serving import browsing
-from starcast_core.serving.answers import MovieDetails, MovieList
-from starcast_core.serving.requests import ChartRequest, Filter, MovieEdit, SearchRequest
+from starcast_core.serving.answers import MovieList, WholeMovie
+from starcast_core.serving.fields import StrictModel
+from starcast_core.serving.requests import (
+    MAX_MOVIES,
+    ChartRequest,
+    Filter,
+    MovieEdit,
+    PostedMovie,
+    SearchRequest,
+    edits_of,
+)
 from starcast_core.store import movies
 from starcast_service.access import Access
 from starcast_service.dependencies import JSON_ONLY, PathId, TheService
 from starcast_service.routers import direct_router, stock_router
+from starcast_service.routes.events import Stored
 
 router = direct_router("Movies")
 writes = stock_router("Movies", Access.FULL)
+
+
+class NewMovies(StrictModel):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [{"movies": [{"movie_id": "dune", "attributes": {"price": 9.5}}]}]
+        }
+    )
+
+    movies: list[PostedMovie] = Field(max_length=MAX_MOVIES)
 
 
 @router.get("/movies")
@@ -23,16 +44,27 @@ async def search(service: TheService, query: Annotated[SearchRequest, Query()]) 
 
 
 @router.get("/movies/{movie_id}")
-async def movie(service: TheService, movie_id: PathId) -> MovieDetails:
+async def movie(service: TheService, movie_id: PathId) -> WholeMovie:
     """One movie, even if it is hidden."""
     return browsing.movie(service.follower.engine, movie_id)
 
 
 @writes.put("/movies/{movie_id}", dependencies=[JSON_ONLY])
-async def put_movie(service: TheService, movie_id: PathId, body: MovieEdit) -> MovieDetails:
-    """Add, edit or hide a movie. A new one can be recommended at once, by its genres and year."""
-    stored = await service.writer.run(movies.put, movie_id, body.model_dump(exclude_unset=True))
+async def put_movie(service: TheService, movie_id: PathId, body: MovieEdit) -> WholeMovie:
+    """Add, edit or hide a movie. A new one can be recommended at once, by its description.
+
+    Imports leave the fields that this sets as they are.
+    """
+    stored = await service.writer.run(movies.put, movie_id, body.fields())
     return browsing.details_as_stored(service.follower, stored)
+
+
+@writes.post("/movies", dependencies=[JSON_ONLY])
+async def post_movies(service: TheService, body: NewMovies) -> Stored:
+    """The same as a `PUT` of each movie, all or none."""
+    edits = edits_of(body.movies)
+    await service.writer.run(movies.put_many, edits, rows=len(edits))
+    return {"stored": len(edits)}
 
 
 @router.get("/movies/{movie_id}/similar")

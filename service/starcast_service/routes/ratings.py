@@ -1,4 +1,4 @@
-"""Live ratings: post, read, undo and erase."""
+"""Live ratings: post, read and undo."""
 
 import asyncio
 
@@ -57,12 +57,3 @@ async def undo_rating(service: TheService, user_id: PathId, movie_id: PathId) ->
     """Take one rating back. Importing an older file does not restore it."""
     await service.writer.run(ratings.undo, user_id, movie_id)
     return {"deleted": 1}
-
-
-@router.delete("/users/{user_id}")
-async def erase_user(service: TheService, user_id: PathId) -> Deleted:
-    """Erase a user from the store and from every kept run. It is safe to repeat.
-
-    If any copy remains, the answer is 503 and says where, though the user is no longer served.
-    """
-    return {"deleted": await service.writer.erase(user_id)}

@@ -21,7 +21,7 @@ function showAnalysis(analysis, more = {}) {
   document.querySelector("main").replaceChildren(...parts.map(({ section }) => section));
   const trained = new Date(1000 * analysis.created).toISOString().slice(0, 16).replace("T", " ");
   document.querySelector("#run").textContent =
-    `Run ${analysis.run} · trained ${trained} UTC · serves ${analysis.rmse.serving}`;
+    `Run ${analysis.run} · trained ${trained} UTC · serves ${analysis.rmse.serving ?? "lists"}`;
   addEventListener("hashchange", choose);
   choose();
 }

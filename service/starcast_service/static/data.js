@@ -1,6 +1,7 @@
 // The section about the ratings themselves.
 "use strict";
 
+const NO_RATINGS = "this run was trained on events alone";
 const NO_TIMES = "the ratings have no timestamps";
 const NO_YEARS = "the movies have no years";
 const NO_GENRES = "the movies have no genres";
@@ -172,7 +173,7 @@ function effects({ effects: found }) {
     : leftOut(title, reason));
 }
 
-const dataSection = ({ data, m }) => [
+const dataSection = ({ data, m }) => !data ? [group("Ratings", leftOut("Ratings", NO_RATINGS))] : [
   summary(data),
   spreads(data),
   group("Genres", [genres(data), leadingGenres(data, m)]),

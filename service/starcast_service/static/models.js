@@ -134,7 +134,7 @@ function decomposition({ data }) {
 
 function listQuality({ ranking }) {
   return ranking.hold_outs.map(({ label, models, users }) => {
-    if (!models.length) return leftOut(label, "no user has such ratings to hold out");
+    if (!models.length) return leftOut(label, "no user has such a history to hold out");
     const [ours, popular] = models;
     const columns = [
       ["List", (row) => row.label],
@@ -164,23 +164,33 @@ function acrossRuns({ runs }) {
   })), caption);
   const labels = new Set(runs.flatMap((run) => run.ranking.hold_outs.map((own) => own.label)));
   const ndcg = (label) => (run) => run.ranking.hold_outs.find((own) => own.label === label)?.models[0]?.ndcg;
-  const end = (key, at) => (run) => served(run.rmse)[key].at(at)?.rmse;
+  const end = (key, at) => (run) => served(run.rmse)?.[key].at(at)?.rmse;
   return [
     trend("Error", "RMSE", {
-      All: (run) => served(run.rmse).rmse,
+      All: (run) => served(run.rmse)?.rmse,
       "Least active users": end("by_user_activity", 0),
       "Least rated movies": end("by_movie_popularity", 0),
     }, "Each run is measured on its own held-out ratings."),
-    trend("Interval coverage", "Share", { Served: (run) => served(run.rmse).coverage },
+    trend("Interval coverage", "Share", { Served: (run) => served(run.rmse)?.coverage },
       "It should stay near 0.9."),
     trend("List quality", "NDCG@10", Object.fromEntries([...labels].map((own) => [own, ndcg(own)])),
       runs.length > 1 ? `The last ${runs.length} runs.` : "Train again to see a trend."),
   ];
 }
 
-const modelsSection = (analysis) => [
+function eventKinds({ ranking: { events = {}, goal, hold_outs } }) {
+  const kinds = Object.keys(events);
+  const worths = hold_outs.map(({ label, worths }) => [`Worth (${label.toLowerCase()})`, (kind) => worths[kind], fixed(2)]);
+  const columns = [["Event", (kind) => kind], ["Count", (kind) => events[kind], whole], ...worths];
+  return kinds.length ? [card("Events", table(columns, kinds),
+    `Lists lead to: ${goal.join(", ")}. A worth is what an event says of taste, where a liked rating says 1.`)] : [];
+}
+
+const listsGroup = (analysis) => group("Lists", [...listQuality(analysis), ...eventKinds(analysis)]);
+
+const modelsSection = (analysis) => !analysis.data ? [listsGroup(analysis)] : [
   group("Predicted ratings", accuracy(analysis)),
-  group("Lists", listQuality(analysis)),
+  listsGroup(analysis),
   group("Choices made on validation ratings", tuning(analysis), "three"),
   group("Inside the SVD", decomposition(analysis)),
   group("Across runs", acrossRuns(analysis), "three"),

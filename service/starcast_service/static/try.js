@@ -38,7 +38,7 @@ function form(label, action, submit, attributes = {}) {
 
 function listTable({ items }) {
   const why = ({ because, genres }) => because?.length
-    ? "Because of " + because.map((reason) => `${titleOf(reason)} (${reason.rating}★)`).join("; ")
+    ? "Because of " + because.map((reason) => `${titleOf(reason)} (${reason.event ?? `${reason.rating}★`})`).join("; ")
     : genres.join(", ");
   return table([
     ["Movie", (item) => [titleOf(item), el("small", {}, why(item))]],
@@ -58,7 +58,7 @@ function forUser() {
       ], ratings.slice(0, SHOWN)),
       el("p", { class: "note" }, ratings.length
         ? `The latest ${Math.min(SHOWN, ratings.length)} of ${whole(ratings.length)}.`
-        : "This user has no ratings, so their list is what is popular now."),
+        : "This user has no ratings. With no events either, their list is what is popular now."),
     ]).then((refused) => list.load(`${path}/recommendations${refused ? "" : "?explain=true"}`, null, listTable));
   };
   const history = panel("Their ratings", "Enter a user's id.", form("User id", "Look up", look));
@@ -104,6 +104,6 @@ function forVisitor([low, high]) {
 }
 
 const trySection = ({ data }) => [
-  group("As a visitor: nothing is stored", forVisitor(data.summary.scale)),
+  data ? group("As a visitor: nothing is stored", forVisitor(data.summary.scale)) : [],
   group("As one of your users", forUser()),
 ];
