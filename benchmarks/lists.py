@@ -15,6 +15,8 @@ from scipy.linalg import lapack
 from benchmarks import sets
 from starcast_core.options import TrainOptions
 from starcast_training.compute.cluster import one_blas_thread
+from starcast_training.dataset.timelines import Timelines
+from starcast_training.ranking.goals import choose_goal
 from starcast_training.ranking.history_splits import LAST_5, NEXT_VISIT, RANDOM_5, split_histories
 from starcast_training.ranking.metrics import measure
 from starcast_training.ranking.training import evaluate
@@ -29,9 +31,9 @@ numpy.savez(path, users=model.user_factors, movies=model.item_factors)
 """
 
 
-def matrix_of(ratings, liked=False):
-    floor = ratings.scale.liked if liked else -np.inf
-    matrix = sparse.vstack([s.matrix((s.values >= floor).astype("f")) for s in ratings.by_user])
+def matrix_of(timelines, liked=False):
+    floor, shards = timelines.ratings.scale.liked if liked else -np.inf, timelines.users.shards
+    matrix = sparse.vstack([s.matrix((s.values >= floor).astype("f")) for s in shards])
     matrix.eliminate_zeros()
     return matrix.tocsr()
 
@@ -48,9 +50,9 @@ def ridge_inverse(matrix, penalty):
     return np.ascontiguousarray(upper + np.triu(upper, 1).T)
 
 
-def ease(ratings, cases, liked, penalty, decays):
+def ease(timelines, cases, liked, penalty, decays):
     """Steck (2019), on all ratings or on the liked ones. NDCG for each decay of the history."""
-    matrix = matrix_of(ratings, liked)
+    matrix, ratings = matrix_of(timelines, liked), timelines.ratings
     used = np.flatnonzero(matrix.sum(axis=0))
     inverse = ridge_inverse(matrix[:, used], penalty)
     inverse /= -inverse.diagonal().copy()
@@ -68,20 +70,21 @@ def ease(ratings, cases, liked, penalty, decays):
     return dict(zip(decays, totals / len(cases), strict=True))
 
 
-def als(python, ratings, cases, liked, *settings):
+def als(python, timelines, cases, liked, *settings):
     with tempfile.TemporaryDirectory() as folder:
-        sparse.save_npz(path := Path(folder, "matrix.npz"), matrix_of(ratings, liked))
+        sparse.save_npz(path := Path(folder, "matrix.npz"), matrix_of(timelines, liked))
         subprocess.run([python, "-W", "ignore", "-c", ALS, path, *map(str, settings)], check=True)
         users, movies = np.load(path).values()
     return measure(cases, lambda case: movies @ users[case.row]).ndcg.mean()
 
 
-def compare(ratings, hold_out, python):
-    kept, cases = split_histories(ratings, hold_out, 3000, seed=0)
-    inner = split_histories(kept, hold_out, 2000, seed=1)
+def compare(timelines, hold_out, python):
+    goal = choose_goal(timelines, ())
+    kept, cases = split_histories(timelines, goal, hold_out, 3000, seed=0)
+    inner = split_histories(kept, goal, hold_out, 2000, seed=1)
     with one_blas_thread():
         own, popular, _ = (
-            row.ndcg for row in evaluate(kept, cases, hold_out, TrainOptions()).models
+            row.ndcg for row in evaluate(kept, goal, cases, hold_out, TrainOptions())[1].models
         )
     tried = {
         (liked, penalty, decay): ndcg
@@ -105,6 +108,6 @@ if __name__ == "__main__":
     given = sets.parser(__doc__).parse_args()
     header = ["Users", "Starcast", "Popular", "EASE", "Decayed EASE", *["ALS"] * bool(given.peers)]
     for name in given.sets:
-        whole = sets.load(given.data / name).ratings
+        whole = Timelines.of(sets.load(given.data / name))
         kinds = (LAST_5, NEXT_VISIT) if whole.dated else (RANDOM_5,)
         sets.show([name, *header], [compare(whole, kind, given.peers) for kind in kinds])

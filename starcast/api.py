@@ -45,7 +45,7 @@ from starcast_core.runs.registry import RunSummary
 from starcast_core.serving import answers, browsing, requests
 from starcast_core.serving.engine import Engine
 from starcast_core.serving.follower import Follower
-from starcast_core.store import Store, events, movies, ratings, users
+from starcast_core.store import Store, movies, ratings, users
 from starcast_core.store.state import read_state
 
 if TYPE_CHECKING:
@@ -238,9 +238,8 @@ class Starcast:
     def record_many(self, given: Iterable[Mapping[str, Any]]) -> int:
         """`record` for dicts of those fields, all or none. Return how many events they make."""
         with checked():
-            (stored,) = events.post(self.store, [EVENTS.validate_python(plain(list(given)))])
-        self._follower.catch_up()
-        return stored
+            new = EVENTS.validate_python(plain(list(given)))
+        return self._follower.record([new])[0]
 
     def events(self, user_id: AnyId, **page: int) -> list[answers.UserEvent]:
         """A user's latest `n` events, after skipping `offset`."""

@@ -60,7 +60,7 @@ async def check_query(request: Request) -> None:
             StrictModel.model_validate(fields)
 
 
-async def check_content_type(request: Request) -> None:
+async def check_content_type(request: HTTPConnection) -> None:
     """Refuse a write that is not JSON, which is all that another site's form could send."""
     media_type = request.headers.get("content-type", "").partition(";")[0]
     if media_type.strip().lower() != "application/json":

@@ -1,4 +1,4 @@
-"""A route that calls its endpoint directly, for the hot reads.
+"""A route that calls its endpoint directly, for the hot reads and the heavy writes.
 
 FastAPI's handling of a request takes about as long as making a list: docs/benchmarks.md has the
 figures. It still routes and documents these calls, whose endpoints are written in the usual way.
@@ -13,11 +13,20 @@ from fastapi import params
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
 from starlette.types import Receive, Scope, Send
 
 from starcast_core.serving.fields import StrictModel
 from starcast_service.access import Access
-from starcast_service.dependencies import CHECKS, PathId, TheCaller, TheService, parse_query
+from starcast_service.dependencies import (
+    CHECKS,
+    JSON_ONLY,
+    PathId,
+    TheCaller,
+    TheService,
+    check_content_type,
+    parse_query,
+)
 from starcast_service.replies import send_json
 
 _FREE_OPTIONS = frozenset(
@@ -29,15 +38,19 @@ _FREE_OPTIONS = frozenset(
 )
 """Those that only route or document a call, and the limit that `RequestMiddleware` applies."""
 
+_WRITE_CHECKS = [*CHECKS[Access.FULL], JSON_ONLY]
+
 _check_path = TypeAdapter(dict[str, PathId]).validator.validate_python
 
 
 class DirectRoute(APIRoute):
-    """Answers 200, to a read key, with what the endpoint returns: JSON bytes, or data to encode.
+    """Answers 200 with what the endpoint returns: JSON bytes, or data to encode.
+
+    It needs a read key or, as a write, a full key and JSON_ONLY.
 
     The endpoint is async, and takes any of `service: TheService`, `caller: TheCaller`, `PathId`s,
-    `query: Annotated[a StrictModel, Query()]` and `body`. A body is JSON whatever its content type,
-    and its class may parse it by a `from_bytes`. Anything else that FastAPI offers, such as other
+    `query: Annotated[a StrictModel, Query()]` and `body`. A body is JSON, and its class
+    may parse it by a `from_bytes`. Anything else that FastAPI offers, such as other
     dependencies, raises TypeError as the route is made.
     """
 
@@ -46,7 +59,7 @@ class DirectRoute(APIRoute):
         hints = typing.get_type_hints(endpoint, include_extras=True)
         if unsupported := [*_unsupported_options(options), *self._unsupported_arguments(hints)]:
             raise TypeError(f"A DirectRoute does not support {', '.join(unsupported)}: see {path}.")
-        self._takes = set(hints)
+        self._takes, self._is_write = set(hints), options.get("dependencies") == _WRITE_CHECKS
         self._query = typing.get_args(hints["query"])[0] if "query" in hints else StrictModel
         self._no_query = self._query()
         self._list_names = {
@@ -59,7 +72,10 @@ class DirectRoute(APIRoute):
         self.app = self._serve
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope["caller"].require(Access.READ)
+        scope["caller"].require(Access.FULL if self._is_write else Access.READ)
+        if self._is_write:
+            scope["needs"] = Access.FULL
+            await check_content_type(HTTPConnection(scope))
         arguments = _check_path(scope["path_params"]) if scope["path_params"] else {}
         takes, query = self._takes, self._no_query
         if scope["query_string"]:
@@ -97,7 +113,8 @@ class DirectRoute(APIRoute):
 def _unsupported_options(options: dict[str, Any]) -> list[str]:
     """The options that would change how a call is answered, and are not as a router has them."""
     defaults = {name: p.default for name, p in inspect.signature(APIRoute).parameters.items()}
-    defaults["dependencies"] = CHECKS[Access.READ]  # `_serve` makes those checks itself.
+    is_write = options.get("dependencies") == _WRITE_CHECKS  # `_serve` makes the checks itself.
+    defaults["dependencies"] = _WRITE_CHECKS if is_write else CHECKS[Access.READ]
     return [
         f"{name}="
         for name, value in options.items()

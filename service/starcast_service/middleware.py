@@ -26,6 +26,9 @@ _REQUEST_ID = re.compile(rb"[\w.:=/+-]{1,128}")
 _SLOW = 1.0
 """Seconds, over which a request is logged."""
 
+_STREAM = "POST /events"
+"""Other requests that need a full key are logged, but these would flood the log."""
+
 _logger = logging.getLogger("starcast")
 
 
@@ -76,7 +79,8 @@ class RequestMiddleware:
         route = scope.get("route")
         name = f"{min(route.methods)} {route.path}" if route else "other"
         self._metrics.observe(name, status, seconds)
-        if status >= 400 or seconds > _SLOW or self._log_all or scope.get("needs") is Access.FULL:
+        is_audited = scope.get("needs") is Access.FULL and name != _STREAM
+        if status >= 400 or seconds > _SLOW or self._log_all or is_audited:
             fields = {"route": name, "status": status, "ms": round(1000 * seconds, 2)}
             _logger.info("request", extra={"request_id": request_id.decode(), **fields})
 

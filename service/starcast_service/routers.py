@@ -29,9 +29,9 @@ def stock_router(tag: str, access: Access) -> APIRouter:
     return _router(tag, access, APIRoute)
 
 
-def direct_router(tag: str) -> APIRouter:
-    """A router of `DirectRoute`s, which need a read key."""
-    return _router(tag, Access.READ, DirectRoute)
+def direct_router(tag: str, access: Access = Access.READ) -> APIRouter:
+    """A router of `DirectRoute`s. With full access, each must be JSON_ONLY."""
+    return _router(tag, access, DirectRoute)
 
 
 def _router(tag: str, access: Access, route_class: type[APIRoute]) -> APIRouter:

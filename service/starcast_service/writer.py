@@ -87,7 +87,7 @@ class Writer:
         return asyncio.wrap_future(self._threads.submit(work))
 
     async def _record(self, requests: Sequence[Sequence[events.Posted]]) -> list[int]:
-        counts = await self._in_thread(events.post, requests)
+        counts = await asyncio.wrap_future(self._threads.submit(self._follower.record, requests))
         self._metrics.add(events=sum(counts))
         return counts
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Floats, Ints, Mask
 from starcast_core.data.changes import Change, MovieEdited, Rated
-from starcast_core.data.events import IMPRESSION, RATING_CODE
+from starcast_core.data.events import RATING_CODE
 from starcast_core.data.times import NO_TIME, VISIT_GAP, Visit, now, stamped
 from starcast_core.errors import InputError, NoRatingsError
 from starcast_core.ranking.feedback import Feedback
@@ -17,7 +17,6 @@ from starcast_core.runs.run import Run
 from starcast_core.serving import filters
 from starcast_core.serving.answers import Item, Prediction, Reason, Recommendations
 from starcast_core.serving.live_catalogue import CatalogueEditor, LiveCatalogue
-from starcast_core.serving.live_events import records_of
 from starcast_core.serving.live_users import LiveUsers
 from starcast_core.serving.profiles import LiveUserProfile, UserChanges, UserProfile
 from starcast_core.serving.requests import ListRequest, Pair, VisitorRequest
@@ -161,11 +160,10 @@ class Engine:
         events = [
             ("", own["movie_id"], own["event"], stamped(own.get("timestamp"), moment), 1)
             for own in request.events
-            if own["event"] != IMPRESSION and (own.get("value") is None or (own["value"] or 0) > 0)
+            if (value := own.get("value")) is None or value > 0
         ]
         changes = UserChanges(attributes=request.attributes).with_ratings(rated)
-        records = records_of(self.run, events).get("", b"")
-        return self._list(None, LiveUserProfile(self.run, UNKNOWN, changes, records), request)
+        return self._list(None, self.users.visitor(changes, events), request)
 
     def rank(self, profile: UserProfile, catalogue: LiveCatalogue, request: ListRequest) -> Ranked:
         """The user's list. The caller passes the `catalogue` that it goes on to use its rows in."""

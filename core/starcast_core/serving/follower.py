@@ -2,6 +2,8 @@
 
 import logging
 import threading
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from starcast_core.data.changes import Erased
@@ -80,6 +82,19 @@ class Follower:
         with self._applying:
             if self.served:
                 self._replay(self.served)
+
+    def record(self, requests: Sequence[Sequence[events.Posted]]) -> list[int]:
+        """Post the events of these requests, and apply them. Return how many each has stored."""
+        counts, numbers, posted = events.post(self.store, requests)
+        with self._applying, suppress(UnavailableError):  # They are durable, and will be followed.
+            if (served := self.served) and served.cursor == numbers.start - 1:
+                served.engine.apply(
+                    [], posted
+                )  # Nothing came between, so the log need not be read.
+                served.cursor += len(numbers)
+            elif served:
+                self._replay(served)
+        return counts
 
     def erase(self, user_id: str) -> int:
         """Erase a user from the store and this machine's cache. Count their ratings and events.

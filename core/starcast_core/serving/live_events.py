@@ -5,6 +5,7 @@ import struct
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from starcast_core.data.changes import erased_among, erasure_key
-from starcast_core.data.events import code_of
+from starcast_core.data.events import IMPRESSION, OTHER_CODE
 from starcast_core.errors import UnavailableError
 from starcast_core.runs.run import Run
 
@@ -22,7 +23,9 @@ RECORD = np.dtype(
 """One event. `movie` is the run's row or UNKNOWN, and `id_hash` tells UNKNOWN ones apart. An event
 `counts` if its value is above zero. One that does not may take back an earlier one."""
 
-_pack = struct.Struct("<iQBq?").pack
+_pack_movie, _pack_rest = struct.Struct("<iQ").pack, struct.Struct("<Bq?").pack
+
+_CACHED_MOVIES = 16_384
 
 MAX_MEMORY = 16 * 2**20
 """Bytes. Past this, the users who came first are moved to a temporary file."""
@@ -37,18 +40,6 @@ _MOVED_AT_ONCE = 200
 """Users in one statement. A list that needs the file waits for it."""
 
 
-def records_of(run: Run, events: Iterable[Sequence[Any]]) -> dict[str, bytes]:
-    """Each user's RECORDs, end to end, from events that begin with the five fields of `Event`."""
-    row, names = run.catalogue.vocabulary.row, run.ranker.kinds.names
-    codes: dict[str, int] = {}
-    packed: defaultdict[str, list[bytes]] = defaultdict(list)
-    for user_id, movie_id, kind, time, value, *_ in events:
-        code = codes.get(kind) or codes.setdefault(kind, code_of(kind, names))
-        id_hash = xxh3_64_intdigest(movie_id.encode())
-        packed[user_id].append(_pack(row(movie_id), id_hash, code, time, value > 0))
-    return {user_id: b"".join(own) for user_id, own in packed.items()}
-
-
 class LiveEvents:
     """Each user's RECORDs, in their order of arrival. One thread may write while any number read.
 
@@ -56,7 +47,11 @@ class LiveEvents:
     """
 
     def __init__(self, run: Run) -> None:
-        self._run, self._bars = run, run.ranker.kinds.bars()
+        row, self._bars = run.catalogue.vocabulary.row, run.ranker.kinds.bars()
+        self._codes = {name: code for code, name in enumerate(run.ranker.kinds.names) if code}
+        self._packed_movie = lru_cache(_CACHED_MOVIES)(
+            lambda id_: _pack_movie(row(id_), xxh3_64_intdigest(id_.encode()))
+        )
         self._in_memory: dict[str, bytes] = {}
         self._size = 0
         self._file: sqlite3.Connection | None = None
@@ -82,11 +77,21 @@ class LiveEvents:
         in_memory = set(self._in_memory.copy())
         return in_memory | {id_ for (id_,) in self._query("SELECT id FROM users")}
 
+    def records_of(self, events: Iterable[Sequence[Any]]) -> dict[str, bytes]:
+        """Each user's records, from events that begin as an `Event` does. Impressions have none."""
+        packed: defaultdict[str, list[bytes]] = defaultdict(list)
+        for event in events:
+            user_id, movie_id, kind, time, value = event[:5]
+            if kind != IMPRESSION:
+                rest = _pack_rest(self._codes.get(kind, OTHER_CODE), time, value > 0)
+                packed[user_id].append(self._packed_movie(movie_id) + rest)
+        return {user_id: b"".join(own) for user_id, own in packed.items()}
+
     def add(self, events: Iterable[Sequence[Any]]) -> None:
         """Take in events, as `records_of` does. Repeating a call that failed does no harm."""
         while self._size > MAX_MEMORY:
             self._move_to_file()
-        new = records_of(self._run, events)
+        new = self.records_of(events)
         filed = self._read_file([id_ for id_ in new if id_ not in self._in_memory])
         for user_id, records in new.items():
             old = self._in_memory.get(user_id, b"")

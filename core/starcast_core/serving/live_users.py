@@ -68,6 +68,12 @@ class LiveUsers:
             return UserProfile(self._run, row)
         return self._live_profile(row, changes, records)
 
+    def visitor(self, changes: UserChanges, events: Iterable[Sequence[Any]]) -> UserProfile:
+        """Someone with no id, who has these changes and events. Their id in the events is empty."""
+        return LiveUserProfile(
+            self._run, UNKNOWN, changes, self._events.records_of(events).get("", b"")
+        )
+
     def ids(self) -> Iterator[str]:
         """Of everyone who has a rating or an event: the run's users, then those who came since."""
         users = self._run.users

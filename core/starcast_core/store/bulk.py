@@ -22,29 +22,31 @@ def batches(rows: Sequence[T]) -> Iterator[Sequence[T]]:
 
 
 def upsert(
-    connection: sa.Connection, table: sa.Table, rows: Sequence[Sequence[Any]], where: str = "TRUE"
+    connection: sa.Connection, table: sa.Table, rows: Sequence[Sequence[Any]], where: str = ""
 ) -> None:
-    """Insert rows that have every column, and no key twice. Replace stored ones `where` it holds.
+    """Insert rows that have every column, and no key twice. A JSON column's value is its text.
 
-    A JSON column's value is its text. Rows are written, and so locked, in their order.
+    Each replaces a stored row with its key. Give `where`, a condition for that, if few have one.
+    Rows are written, and so locked, in their order.
     """
-    names = table.c.keys()
+    target = f"INTO {table.name} ({', '.join(table.c.keys())})"
     keys = ", ".join(table.primary_key.columns.keys())
     changes = ", ".join(f"{c.name} = excluded.{c.name}" for c in table.c if not c.primary_key)
+    replacing = f"ON CONFLICT ({keys}) DO UPDATE SET {changes} WHERE {where or 'TRUE'}"
     for batch in batches(rows):
         if connection.dialect.name == "sqlite":
-            source = "VALUES " + ", ".join([f"({', '.join('?' * len(names))})"] * len(batch))
+            source = "VALUES " + ", ".join([f"({', '.join('?' * len(table.c))})"] * len(batch))
             parameters = tuple(chain.from_iterable(batch))
+            # This cannot fail half-way, so SQLite need not first copy each page that it touches.
+            adding = f"INSERT OR IGNORE {target} {source}"
+            if where and connection.exec_driver_sql(adding, parameters).rowcount == len(batch):
+                continue
         else:
             types = (column.type.compile(connection.dialect) for column in table.c)
             cells = (f"(cells->>{at})::{kind}" for at, kind in enumerate(types))
             source = f"SELECT {', '.join(cells)} FROM jsonb_array_elements(%s::jsonb) AS cells"
             parameters = (msgspec.json.encode(batch).decode(),)
-        connection.exec_driver_sql(
-            f"INSERT INTO {table.name} ({', '.join(names)}) {source} "
-            f"ON CONFLICT ({keys}) DO UPDATE SET {changes} WHERE {where}",
-            parameters,
-        )
+        connection.exec_driver_sql(f"INSERT {target} {source} {replacing}", parameters)
 
 
 def select(connection: sa.Connection, columns: str, rest: str, *parameters: Any) -> list[list[Any]]:

@@ -38,11 +38,15 @@ class Store:
         self.url = urls.parse_url(url)
         self.is_sqlite = self.url.drivername == "sqlite"
         try:
-            self.engine = sa.create_engine(self.url, hide_parameters=True, max_overflow=-1)
+            # The connection that was used last has the warmest cache.
+            self.engine = sa.create_engine(
+                self.url, hide_parameters=True, max_overflow=-1, pool_use_lifo=True
+            )
         except sa.exc.ArgumentError:
             raise InputError("The database's URL must give one port for each host.") from None
         if self.is_sqlite:
             sqlite.configure(self.engine)
+            self._write_lock = sqlite.write_lock(self.path, -1)
         else:
             from starcast_core.store import postgresql  # Its driver is slow to import.
 
@@ -108,7 +112,7 @@ class Store:
         with self._explained(), ExitStack() as stack:
             begin: Callable[[sa.Connection], object]
             if self.is_sqlite:
-                stack.enter_context(sqlite.write_lock(self.path, LIVE_WAIT if live else -1))
+                stack.enter_context(self._write_lock.acquire(LIVE_WAIT if live else -1))
                 begin = partial(sa.Connection.exec_driver_sql, statement="BEGIN IMMEDIATE")
             else:
                 lock_wait = LIVE_WAIT if live else None

@@ -5,12 +5,19 @@ from collections.abc import Iterable, Mapping
 import sqlalchemy as sa
 
 from starcast_core.data.changes import erasure_key
+from starcast_core.data.times import NO_TIME
 from starcast_core.store import bulk, tables
 
 
 def all_dates(connection: sa.Connection) -> dict[str, int]:
     """The date of every erasure, by its key."""
     return {row.key: row.timestamp for row in connection.execute(sa.select(tables.erasures))}
+
+
+def latest(connection: sa.Connection) -> int:
+    """The date of the latest erasure, or NO_TIME."""
+    query = f"SELECT coalesce(max(timestamp), {NO_TIME}) FROM starcast_erasures"
+    return int(connection.exec_driver_sql(query).scalar_one())
 
 
 def dates_of(connection: sa.Connection, user_ids: Iterable[str]) -> dict[str, int]:

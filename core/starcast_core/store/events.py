@@ -1,11 +1,12 @@
 """Events that are posted, read or pruned. Imports have their own path."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from starcast_core.data.events import IMPRESSION, Event
+from starcast_core.data.events import Event
 from starcast_core.data.times import DAY, NO_TIME, now, stamped
 from starcast_core.store import bulk, erasures, log, precedence, tables
 from starcast_core.store.database import Store
@@ -22,43 +23,69 @@ _PRUNED_AT_ONCE = 50_000
 """Events that one transaction looks at, so that posts never wait long."""
 
 
-def post(store: Store, requests: Sequence[Sequence[Posted]]) -> list[int]:
-    """Store the events of several requests in one transaction. Return how many each now has there.
+class Commit(NamedTuple):
+    """What `post` did: how many events each request has in the store, and the numbers that it took.
+
+    `events` are those that `logged` would give for these numbers, and perhaps some that were there
+    already.
+    """
+
+    counts: list[int]
+    numbers: range
+    events: list[tuple[Any, ...]]
+
+
+def post(store: Store, requests: Sequence[Sequence[Posted]]) -> Commit:
+    """Store the events of several requests in one transaction.
 
     Events that are alike add their values within a request, and replace those of earlier ones.
     Any that are dated no later than their user's erasure are left out.
     """
-    given = [event for request in requests for event in request]
     with store.writing(live=True) as connection:
-        numbers, moment = log.take_numbers(connection, len(given)), now()
-        dated = {event["user_id"] for event in given if event.get("timestamp") is not None}
-        erased = erasures.dates_of(connection, dated)
+        numbers, moment = log.take_numbers(connection, sum(map(len, requests))), now()
         rows: dict[tuple[Any, ...], tuple[Any, ...]] = {}
         pending, counts = iter(numbers), []
-        for request in requests:
+        for request in _less_erased(connection, requests, moment):
             own: dict[tuple[Any, ...], tuple[Any, ...]] = {}
             for event, number in zip(request, pending, strict=False):
-                user_id, when = event["user_id"], event.get("timestamp")
-                if erased and not precedence.may_be_posted(when, erased.get(user_id), moment):
-                    continue
-                key = user_id, event["movie_id"], event["event"], stamped(when, moment)
-                value = 1.0 if event.get("value") is None else event["value"]
-                own[key] = value + (own[key][0] if key in own else 0), event.get("list_id"), number
+                when, value = stamped(event.get("timestamp"), moment), event.get("value")
+                key = event["user_id"], event["movie_id"], event["event"], when
+                value = (1.0 if value is None else value) + (own[key][4] if key in own else 0)
+                own[key] = (*key, value, event.get("list_id"), number)
             rows |= own
             counts.append(len(own))
-        bulk.upsert(connection, tables.events, [key + rows[key] for key in sorted(rows)], _IS_NEWS)
-    return counts
+        bulk.upsert(connection, tables.events, sorted(rows.values()), _IS_NEWS)
+    return Commit(counts, numbers, sorted(rows.values(), key=itemgetter(-1)))
+
+
+def _less_erased(
+    connection: sa.Connection, requests: Sequence[Sequence[Posted]], moment: int
+) -> Sequence[Sequence[Posted]]:
+    """The requests, without the events that an erasure keeps out."""
+    latest = erasures.latest(connection)
+    given = (event for request in requests for event in request)
+    doubtful = {
+        own["user_id"]
+        for own in given
+        if (when := own.get("timestamp")) is not None and when <= latest
+    }
+    if not (erased := erasures.dates_of(connection, doubtful)):
+        return requests
+
+    def is_allowed(event: Posted) -> bool:
+        return precedence.may_be_posted(
+            event.get("timestamp"), erased.get(event["user_id"]), moment
+        )
+
+    return [list(filter(is_allowed, request)) for request in requests]
 
 
 def logged(connection: sa.Connection, after: int, up_to: int) -> list[list[Any]]:
-    """The posted events with numbers in this range of the log, in order, less impressions.
+    """The posted events with numbers in this range of the log, in order.
 
     Each is the first five fields of `Event`.
     """
-    rest = (
-        f"FROM starcast_events WHERE sequence > {after} AND sequence <= {up_to} "
-        f"AND event <> '{IMPRESSION}'"
-    )
+    rest = f"FROM starcast_events WHERE sequence > {after} AND sequence <= {up_to}"
     columns = "sequence, user_id, movie_id, event, timestamp, value"
     return [row[1:] for row in sorted(bulk.select(connection, columns, rest))]
 

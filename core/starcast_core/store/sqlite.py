@@ -19,6 +19,9 @@ MIN_VERSION = (3, 35)
 JOURNALS = ("-wal", "-shm", "-journal")
 """What SQLite adds to a database's name for the files that belong to it."""
 
+TUNING = "cache_size = -8000", "wal_autocheckpoint = 4000", "journal_size_limit = 20000000"
+"""A batch of events touches a page for each, so 2 MB of cache and 4 MB of log are soon full."""
+
 HEADER = b"SQLite format 3\0"
 _BUSY_MS = 5000
 
@@ -34,7 +37,7 @@ def configure(engine: sa.Engine) -> None:
     @sa.event.listens_for(engine, "connect")
     def prepare(connection: sqlite3.Connection, _: Any) -> None:
         connection.isolation_level = None  # We say BEGIN ourselves, so that DDL rolls back too.
-        for pragma in "synchronous = FULL", "secure_delete = ON", "journal_size_limit = 16777216":
+        for pragma in "synchronous = FULL", "secure_delete = ON", *TUNING:
             connection.execute(f"PRAGMA {pragma}")
 
 

@@ -73,7 +73,7 @@ erasures = sa.Table(
     "starcast_erasures",
     metadata,
     sa.Column("key", _Id, primary_key=True),  # See `erasure_key`.
-    sa.Column("timestamp", sa.BigInteger, nullable=False),
+    sa.Column("timestamp", sa.BigInteger, nullable=False, index=True),
 )
 
 changes = sa.Table(

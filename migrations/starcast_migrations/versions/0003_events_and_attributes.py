@@ -26,6 +26,7 @@ def upgrade() -> None:
         "CREATE INDEX starcast_events_log ON starcast_events (sequence, value) "
         "WHERE sequence IS NOT NULL"
     )
+    op.create_index("ix_starcast_erasures_timestamp", "starcast_erasures", ["timestamp"])
     op.create_table(
         "starcast_users",
         sa.Column("user_id", ID, primary_key=True),

@@ -15,11 +15,13 @@ from starcast_service.routes import (
 ROUTERS = (
     predictions.router,
     lists.router,
+    events.stream,
     events.router,
     ratings.router,
     users.router,
     movies.router,
     movies.writes,
+    movies.feed,
     reports.router,
     monitoring.probes,
     monitoring.router,

@@ -13,8 +13,9 @@ from starcast_core.serving.fields import StrictModel
 from starcast_core.serving.requests import MAX_EVENTS, EventsPage, PostedEvent
 from starcast_service.access import Access
 from starcast_service.dependencies import JSON_ONLY, PathId, TheService
-from starcast_service.routers import stock_router
+from starcast_service.routers import direct_router, stock_router
 
+stream = direct_router("Events", Access.FULL)
 router = stock_router("Events", Access.FULL)
 
 
@@ -32,7 +33,7 @@ class Stored(TypedDict):
     stored: int
 
 
-@router.post("/events", dependencies=[JSON_ONLY])
+@stream.post("/events", dependencies=[JSON_ONLY])
 async def post_events(service: TheService, body: NewEvents) -> Stored:
     """Store events, all or none. They are durable, and count in lists, once this returns.
 

@@ -1,6 +1,7 @@
 """The catalogue."""
 
-from typing import Annotated
+import asyncio
+from typing import Annotated, cast
 
 from fastapi import Query
 from pydantic import ConfigDict, Field
@@ -25,6 +26,7 @@ from starcast_service.routes.events import Stored
 
 router = direct_router("Movies")
 writes = stock_router("Movies", Access.FULL)
+feed = direct_router("Movies", Access.FULL)
 
 
 class NewMovies(StrictModel):
@@ -35,6 +37,11 @@ class NewMovies(StrictModel):
     )
 
     movies: list[PostedMovie] = Field(max_length=MAX_MOVIES)
+
+    @staticmethod
+    def from_bytes(body: bytes) -> bytes:
+        """Leave the body for a thread to check, since that would hold up other requests."""
+        return body
 
 
 @router.get("/movies")
@@ -59,10 +66,11 @@ async def put_movie(service: TheService, movie_id: PathId, body: MovieEdit) -> W
     return browsing.details_as_stored(service.follower, stored)
 
 
-@writes.post("/movies", dependencies=[JSON_ONLY])
+@feed.post("/movies", dependencies=[JSON_ONLY])
 async def post_movies(service: TheService, body: NewMovies) -> Stored:
     """The same as a `PUT` of each movie, all or none."""
-    edits = edits_of(body.movies)
+    checked = await asyncio.to_thread(NewMovies.model_validate_json, cast("bytes", body))
+    edits = await asyncio.to_thread(edits_of, checked.movies)
     await service.writer.run(movies.put_many, edits, rows=len(edits))
     return {"stored": len(edits)}
 
