@@ -112,6 +112,30 @@ def trained(request):
     return request.getfixturevalue("postgres").new_database(template)
 
 
+@pytest.fixture(scope="session")
+def shop_template(tmp_path_factory):
+    return world.train_shop(tmp_path_factory.mktemp("shop") / "shop.db")
+
+
+@pytest.fixture
+def shop_url(shop_template, tmp_path):
+    """A SQLite store with the world's events and attributes and no ratings, and one run."""
+    return f"sqlite:///{shutil.copy(shop_template, tmp_path)}"
+
+
+@pytest.fixture
+def shop(shop_url):
+    with Starcast(shop_url) as opened:
+        yield opened
+
+
+@pytest.fixture
+def empty(db_url):
+    """The Python API on an empty database of each kind."""
+    with Starcast(db_url) as opened:
+        yield opened
+
+
 @pytest.fixture
 def starcast(trained):
     with Starcast(trained) as opened:
@@ -151,3 +175,14 @@ def command(tmp_path):
         return done.stderr if fails else done.stdout
 
     return run
+
+
+@pytest.fixture
+def file(tmp_path):
+    """Writes text or bytes to a file, and returns its path."""
+
+    def write(content, name="ratings.csv"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return write

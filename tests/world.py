@@ -3,10 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
+from starcast import Starcast
 from starcast_core.data.catalogue import Movie
 from starcast_core.data.scale import Scale
 from starcast_training.dataset.loading import load_table
-from starcast_training.schema import SCHEMA
+from starcast_training.schema import EVENT_SCHEMA, SCHEMA
 
 USERS, MOVIES = 160, 80
 SCALE = Scale(1, 5)
@@ -48,6 +49,63 @@ def ratings(seed=0):
             time = START + user * 400_000 + at * 60 + (at > count - 6) * 200_000
             rows.append((f"u{user}", f"m{movie}", float(np.clip(round(value), 1, 5)), time))
     return table_of(rows)
+
+
+def events(seed=0, users=USERS):
+    """Users view their own camp's movies, and buy some. A `ping` is of any movie at all."""
+    random, rows = np.random.default_rng(seed), []
+    for user in range(users):
+        own = random.permutation(np.arange(user % 2, MOVIES, 2))[:16]
+        kinds = [(movie, "view") for movie in own[:10]] + [(m, "purchase") for m in own[7:]]
+        kinds += [(movie, "ping") for movie in random.choice(MOVIES, 10)]
+        for at, (movie, kind) in enumerate(kinds[n] for n in random.permutation(len(kinds))):
+            rows.append((f"u{user}", f"m{movie}", kind, START + user * 1000 + at * 30_000))
+    return events_of(rows)
+
+
+def events_of(rows):
+    """From tuples of user, movie, kind and perhaps timestamp and value."""
+    named = [dict(zip(EVENT_SCHEMA.names, row, strict=False)) for row in rows]
+    return pa.Table.from_pylist(named, EVENT_SCHEMA)
+
+
+def movie_attributes():
+    """The `studio`, the `blurb` and the `embedding` tell the camps apart. The `price` does not."""
+    random, camps = np.random.default_rng(0), np.arange(MOVIES) % 2
+    topics = "space robots lasers", "love letters roses"
+    return {
+        "movie_id": [f"m{n}" for n in range(MOVIES)],
+        "studio": [("Nova", "Rose")[camp] for camp in camps],
+        "blurb": [f"A long and winding story of {topics[camp]}" for camp in camps],
+        "embedding": (random.normal(0, 0.2, (MOVIES, 4)) + camps[:, None]).round(2).tolist(),
+        "price": random.uniform(1, 20, MOVIES).round(2).tolist(),
+    }
+
+
+def user_attributes():
+    return {
+        "user_id": [f"u{n}" for n in range(USERS)],
+        "club": [("stars", "hearts")[n % 2] for n in range(USERS)],
+        "email": [f"secret{n}@example.org" for n in range(USERS)],
+    }
+
+
+def train_shop(url):
+    """A store whose movies have attributes and no genres, and whose users have only events."""
+    with Starcast(url) as starcast:
+        starcast.import_events(events(), movies=movie_attributes())
+        starcast.train(preset="fast")
+    return url
+
+
+def listed(answer):
+    """The movies' ids in a list."""
+    return [item["movie_id"] for item in answer["items"]]
+
+
+def camp_share(answer, camp):
+    """The share of a list's movies that are of this camp: 0 for the even ones, 1 for the odd."""
+    return np.mean([int(id_[1:]) % 2 == camp for id_ in listed(answer)])
 
 
 def table_of(rows):

@@ -29,6 +29,9 @@ GRACE = 25
 _SWITCH_INTERVAL = 0.0002
 """How long a background thread may keep the event loop waiting for the interpreter."""
 
+_YOUNG_OBJECTS = 20_000
+"""Between garbage collections. With Python's own figure, bulk writes set off long, full ones."""
+
 
 def check_address(host: str, port: int) -> None:
     """Raise InputError if we cannot listen there, or it would not be safe with no keys."""
@@ -97,6 +100,7 @@ def create_worker() -> "FastAPI":
     app = create_app()
     sys.setswitchinterval(_SWITCH_INTERVAL)
     gc.freeze()
+    gc.set_threshold(_YOUNG_OBJECTS)
     return app
 
 

@@ -13,6 +13,11 @@ PRIVATE = [
     ("DELETE", "/users/u0/ratings/m0"),
     ("DELETE", "/users/u0"),
     ("PUT", "/movies/m0"),
+    ("POST", "/movies"),
+    ("POST", "/events"),
+    ("GET", "/users/u0/events"),
+    ("GET", "/users/u0"),
+    ("PUT", "/users/u0"),
 ]
 
 

@@ -100,3 +100,17 @@ def test_the_dashboard_by_keyboard(page, trained_sqlite):
         expect(page.get_by_text("/predict/batch").first).to_be_visible()
     with Starcast(trained_sqlite) as after:
         assert len(list(after.engine.users.ids())) == world.USERS
+
+
+def test_a_store_of_events_has_a_dashboard_and_its_text_stays_text(page, shop, shop_url):
+    kind = "<img src=x onerror=alert(1)>"
+    shop.import_events(world.events().drop_columns("event"), event=kind)
+    shop.train(preset="fast")
+    with serve(shop_url) as server:
+        page.goto(server.url)
+        assert drawn_charts(page) == 2 and kind in page.locator("main").text_content()
+        page.get_by_role("link", name="Try it").press("Enter")
+        page.get_by_label("User id").fill("u0")
+        page.get_by_label("User id").press("Enter")
+        expect(page.get_by_text("Because of").first).to_be_visible()
+        expect(page.locator("main img")).to_have_count(0)

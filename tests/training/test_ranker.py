@@ -86,6 +86,7 @@ def test_scipys_private_kernels_do_what_its_public_api_does():
         assert np.allclose(scores, 1 + amounts @ dense[sources])
         assert np.array_equal(links.between(sources, targets), dense[sources][:, targets])
     assert scores.max() > 1
+    assert np.allclose(links.times(scores), matrix @ scores)
 
 
 def test_hold_outs_take_the_ends_of_histories():

@@ -2,6 +2,7 @@ import pytest
 
 from harness.servers import RayNodes
 from starcast import Starcast
+from tests import world
 
 pytest.importorskip("ray")
 OPTIONS = {"preset": "fast", "models": ["movie_user_genre_reg", "svd", "svd_reg", "bayesian"]}
@@ -16,6 +17,7 @@ def results(starcast, **more):
 
 def test_two_nodes_give_one_machines_run_even_if_one_is_killed(postgres, postgres_template):
     with Starcast(postgres.new_database(postgres_template)) as starcast, RayNodes() as nodes:
+        starcast.import_events(world.events(users=200), movies=world.movie_attributes())
         killed = []
 
         def sabotage(step, done=0, total=None):

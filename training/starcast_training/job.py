@@ -21,6 +21,7 @@ from starcast_training.compute import memory
 from starcast_training.compute.cluster import Cluster, Threads, one_blas_thread
 from starcast_training.dataset.loading import Dataset, load
 from starcast_training.dataset.snapshot import read_partition, take_snapshot
+from starcast_training.dataset.splits import check_split
 from starcast_training.dataset.timelines import Timelines, gather_histories
 from starcast_training.evaluation import activation, model_selection
 from starcast_training.evaluation.exploration import explore
@@ -80,6 +81,7 @@ def fit_run(
     ratings, events = dataset.ratings, dataset.events
     if test is not None and not ratings.count:
         raise InputError("A test file measures rating models, and the store has no ratings.")
+    check_split(ratings, options)
     timelines = Timelines.of(dataset, options.goal or [PURCHASE])
     histories, event_histories = gather_histories(timelines, dataset)
     timelines = timelines.since(events.selection.since if events else NO_TIME)

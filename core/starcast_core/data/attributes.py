@@ -32,6 +32,10 @@ _TEXT_WORDS = 6
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
 
 
+class LimitError(ValueError):
+    """A value is of the right type, and too long."""
+
+
 def to_json(values: Mapping[str, Value]) -> str:
     """One owner's attributes as they are stored. With none, that is empty."""
     return msgspec.json.encode(values).decode() if values else ""
@@ -95,7 +99,7 @@ def is_date(value: Value) -> bool:
 
 def _check_length(value: Sequence[Any], most: int, unit: str) -> None:
     if len(value) > most:
-        raise ValueError(f"is over the limit of {most:,} {unit}")
+        raise LimitError(f"is over the limit of {most:,} {unit}")
 
 
 def _check_text(text: str, most: int) -> None:

@@ -19,8 +19,8 @@ from starcast_core.ranking.top_n import top_n
 DEFAULT_WEIGHTS = {GENRES: 0.75, YEAR: 0.25}
 """Of fields, where there is too little feedback to learn them from."""
 
-_PROFILE_FEATURES = 128
-"""A profile keeps only its strongest features, since each takes time to score."""
+_SMALL_INDEX, _PROFILE_FEATURES = 30_000, 128
+"""An index of up to so many cells is read whole. In a larger, so many features are looked up."""
 
 _ERAS = np.array([0, 3, 8, 15, 25, 40, 60])
 """Where eras begin, in years before the catalogue's latest."""
@@ -74,14 +74,19 @@ class ContentIndex:
         own = map(self.by_movie.of_source, movies.tolist())
         return np.array([row[columns] @ weights for columns, weights in own], np.float32)
 
-    def profile(self, movies: Ints, amounts: Floats) -> tuple[Ints, Floats]:
-        """The strongest features of the sum of these movies' rows, each times its amount."""
+    def profile(self, movies: Ints, amounts: Floats) -> Floats:
+        """The sum of these movies' rows, each times its amount. Shape: (features,)."""
         total = np.zeros(len(self.by_feature.spans), np.float32)
         self.by_movie.add_to(total, movies, amounts)
-        features = total.astype(np.bool_).nonzero()[0]
-        if len(features) > _PROFILE_FEATURES:
-            features = features[top_n(np.abs(total.take(features)), _PROFILE_FEATURES)]
-        return features, total.take(features)
+        return total
+
+    def matches(self, profile: Floats) -> Floats:
+        """`similarities` to a profile. In a large index, only its strongest features count."""
+        if len(self.by_movie.weights) <= _SMALL_INDEX:
+            return np.minimum(self.by_movie.times(profile), 1)
+        features = profile.astype(np.bool_).nonzero()[0]
+        features = features[top_n(np.abs(profile.take(features)), _PROFILE_FEATURES)]
+        return self.similarities(features, profile.take(features))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from starcast_core.arrays import Floats, Ints, starts_of
-from starcast_core.ranking.sparse_kernels import add_rows, take_rows
+from starcast_core.ranking.sparse_kernels import add_rows, multiply_rows, take_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +49,10 @@ class Links:
         order = sources.argsort()[::-1]
         spans = self.spans.take(sources.take(order), axis=0)
         add_rows(spans, amounts.take(order), self.targets, self.weights, scores)
+
+    def times(self, vector: Floats) -> Floats:
+        """Each source's weights times a float32 vector over the targets. Shape: (sources,)."""
+        return multiply_rows(self.spans[:-1], self.targets, self.weights, vector)
 
     def between(self, sources: Ints, targets: Ints) -> Floats:
         """The weights from these sources to these distinct targets. Shape: (sources, targets)."""

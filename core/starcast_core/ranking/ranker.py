@@ -128,7 +128,7 @@ class Ranker:
         if not len(feedback.movies):
             return np.zeros(len(cold), np.float32)
         profile = self.content.movies.profile(*self._content_inputs(feedback, visit))
-        similarities = cold.similarities(*profile)
+        similarities = cold.matches(profile)
         similarities *= cold.cold_weights
         similarities *= _best(scores)
         return similarities

@@ -1,14 +1,14 @@
-"""Two operations on some rows of a sparse matrix, by kernels that are private to SciPy.
+"""Three operations on some rows of a sparse matrix, by kernels that are private to SciPy.
 
 Through its public API, selecting the rows takes longer than all the rest of a list. Nothing else
-uses SciPy's private names, and a test compares these two functions with the public way.
+uses SciPy's private names, and a test compares these functions with the public way.
 
 The matrix is in CSR form: int32 `columns` and float32 `values`. The rows are given by `spans`,
 the int32 start and stop of each in those arrays. Shape: (rows, 2). The kernels check no index.
 """
 
 import numpy as np
-from scipy.sparse._sparsetools import csc_matvec, csr_row_index
+from scipy.sparse._sparsetools import csc_matvec, csr_matvec, csr_row_index
 
 from starcast_core.arrays import Floats, Ints
 
@@ -21,6 +21,13 @@ def add_rows(spans: Ints, amounts: Floats, columns: Ints, values: Floats, out: F
     """
     pointer = spans.ravel()
     csc_matvec(len(out), len(pointer) - 1, pointer, columns, values, amounts.repeat(2), out)
+
+
+def multiply_rows(spans: Ints, columns: Ints, values: Floats, vector: Floats) -> Floats:
+    """`matrix[rows] @ vector`, in float32. The spans must follow each other with no gaps."""
+    out = np.zeros(spans.size, np.float32)  # The odd places are for the empty gaps.
+    csr_matvec(max(len(out) - 1, 0), len(vector), spans.ravel(), columns, values, vector, out)
+    return out[::2]
 
 
 def take_rows(spans: Ints, columns: Ints, values: Floats) -> tuple[Ints, Ints, Floats]:

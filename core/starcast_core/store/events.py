@@ -15,7 +15,7 @@ Posted = Mapping[str, Any]
 """An event as a caller gives it: the fields of `Event`, of which the last three are optional."""
 
 _IS_NEWS = (
-    "starcast_events.value <> excluded.value "
+    "starcast_events.value <> excluded.value OR starcast_events.sequence IS NULL "
     "OR (starcast_events.list_id IS NULL AND excluded.list_id IS NOT NULL)"
 )
 
@@ -50,8 +50,9 @@ def post(store: Store, requests: Sequence[Sequence[Posted]]) -> Commit:
             for event, number in zip(request, pending, strict=False):
                 when, value = stamped(event.get("timestamp"), moment), event.get("value")
                 key = event["user_id"], event["movie_id"], event["event"], when
-                value = (1.0 if value is None else value) + (own[key][4] if key in own else 0)
-                own[key] = (*key, value, event.get("list_id"), number)
+                total, list_id = own[key][4:6] if key in own else (0.0, None)
+                total += 1 if value is None else value
+                own[key] = (*key, total, event.get("list_id") or list_id, number)
             rows |= own
             counts.append(len(own))
         bulk.upsert(connection, tables.events, sorted(rows.values()), _IS_NEWS)

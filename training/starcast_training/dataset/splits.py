@@ -57,6 +57,12 @@ def chronological(shard: Shard, user_hashes: Array, movie_hashes: Array) -> Ints
     return order
 
 
+def check_split(ratings: Ratings, options: TrainOptions) -> None:
+    """Raise InputError if there are ratings, and they cannot be split as the options say."""
+    if options.split == "time" and ratings.count and not ratings.dated:
+        raise InputError("--split time needs timestamps, and these ratings have none.")
+
+
 def split_test(ratings: Ratings, options: TrainOptions) -> Split:
     """Hold out TEST_SHARE of the ratings: at random, or the latest, as `options.split` says."""
     return _split_off(ratings, options, TEST_SHARE, salt=2 * options.seed)
@@ -95,8 +101,7 @@ def split_validation(ratings: Ratings, options: TrainOptions) -> Split:
 
 def _split_off(ratings: Ratings, options: TrainOptions, share: float, salt: int) -> Split:
     if options.split == "time":
-        if not ratings.dated:
-            raise InputError("--split time needs timestamps, and these ratings have none.")
+        check_split(ratings, options)
         cutoff = time_cutoff(ratings.users, share * ratings.dated)
         return ratings.split(_is_after, cutoff, until=cutoff)
     drawn = ratings.split(_is_drawn, ratings.user_hashes, ratings.movie_hashes, salt, share)

@@ -49,6 +49,7 @@ _SEPARATED_NUMBERS = re.compile(
     r"[\[({]?\s*(-?\d*\.?\d+([eE][-+]?\d+)?\.?([\s,;|]+|(?=[\])}]|$))){3,}+[\])}]?"
 )
 _LIST = re.compile(rf"""{NESTED}?(\[\s*(['"\[{{\d-].*)?\]|\{{[^:]*\}})""", re.DOTALL)
+_NEEDLESS_ZEROS = re.compile(r"([T ]00:00:00(\.0+)?|(?<=:\d\d)\.0+)$")
 _SAMPLED = 2000
 """Distinct cells by which labels are told from text."""
 
@@ -73,7 +74,8 @@ def infer_type(
             if is_likely():
                 parse = parser_of(kind, filled, order, name)
                 for text in filled:
-                    parse(text)
+                    with suppress(attributes.LimitError):  # That row is refused later.
+                        parse(text)
                 return kind
     are_texts = [attributes.is_text(text) for text in filled]
     is_long = max(map(len, filled)) > limits.MAX_LABEL_LENGTH
@@ -189,4 +191,4 @@ def _date_parser(texts: Sequence[str], order: str | None, label: str) -> Parser:
         for text, own in zip(others, seconds.tolist(), strict=True)
         if not np.isnan(own)
     }
-    return lambda text: spelled.get(text, text).removesuffix("T00:00:00").removesuffix(" 00:00:00")
+    return lambda text: _NEEDLESS_ZEROS.sub("", spelled.get(text, text))
