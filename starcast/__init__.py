@@ -1,4 +1,4 @@
-"""Rating predictions and recommendations from a table of star ratings.
+"""Rating predictions and recommendations from ratings, views and purchases.
 
 recommender = starcast.fit(ratings)
 recommender.predict("ada", "260")

@@ -77,8 +77,10 @@ def test_every_command_and_flag():
 
     flags = dict(commands(typer.main.get_command(app)))
     documented = {re.match(r"[a-z ]+", span)[0].strip() for span in table("command.md", "Command")}
-    assert documented == set(flags) - {"", "runs"}
-    named = flags_in(page("command.md") + page("importing.md"))
+    assert documented == set(flags) - {"", "runs", "events"}
+    named = flags_in(
+        "".join(page(f"{own}.md") for own in ("command", "importing", "events", "attributes"))
+    )
     assert named == {"--help"}.union(*flags.values())
 
 
