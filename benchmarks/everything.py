@@ -55,7 +55,7 @@ def by_python(starcast, users, movies):
             connection.exec_driver_sql("SELECT 1")
 
     def loop(_):
-        lists = (starcast.recommend(user) for user in starcast.engine.user_ids())
+        lists = (starcast.recommend(user) for user in starcast.engine.users.ids())
         pa.Table.from_pylist(
             [item | {"user_id": own["user_id"]} for own in lists for item in own["items"]]
         )

@@ -66,7 +66,7 @@ def test_tallies():
         "ratingsCount",
         "vote_count",
         "Sales rank",
-        "discount",
+        "Sale price",
         "start",
         "price",
     )

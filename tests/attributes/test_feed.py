@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from harness.servers import eventually, serve
-from starcast import Starcast
+from starcast import Starcast, StarcastError
 from tests import world
 from tests.operations.make_fixture import FIXTURES
 from tests.world import listed
@@ -111,6 +111,15 @@ def test_limits(client, attributes, cause):
         client.post("/movies", json={"movies": [{"movie_id": "m0", "attributes": attributes}]}),
     ):
         assert refused.status_code == 422 and cause in refused.text
+
+
+def test_a_name_that_no_one_has_gives_up_its_type_and_its_place(empty):
+    for value in "19.99", None:
+        empty.put_movie("a", attributes={f"a{n}": value for n in range(200)})
+    empty.put_movie("a", attributes={"a0": 19.99})
+    empty.put_movie("a", attributes={f"b{n}": 1 for n in range(199)})
+    with pytest.raises(StarcastError, match="limit of 200"):
+        empty.put_movie("b", attributes={"c": 1})
 
 
 def test_imports_posts_and_edits_at_once_lose_nothing(starcast):

@@ -34,6 +34,12 @@ def attributes_in(starcast, *ids):
         ("price", ["12,5", "1.299,00 €", "1 000"], "number", [12.5, 1299, 1000]),
         ("price", ["1,299", "5"], "label", None),
         ("price", ["5", "call us"], "label", None),
+        ("price", ["1.299 €", "950 €"], "label", None),
+        ("price", ["1.299", "inf"], "number", [1.299, None]),
+        ("ean", ['="0441013597"', '=""'], "label", ["0441013597", None]),
+        ("contact", ["+4912345678"], "label", None),
+        ("added", ["2024-01-01", "2024-01-02T10:00:00+02:00"], "date", None),
+        ("embedding", [[0.5, 1.0], [float("nan"), 1.0]], "vector", [[0.5, 1], None]),
         ("stock", ["0", "1"], "number", [0, 1]),
         ("in_stock", ["0", "1"], "flag", [False, True]),
         ("new", ["Yes", "no", "TRUE", ""], "flag", [True, False, True, None]),
@@ -89,6 +95,19 @@ def test_options_state_a_type_or_leave_a_column_out():
 def test_refusals(table, cause):
     with Starcast() as starcast, pytest.raises(StarcastError, match=cause):
         starcast.import_movies({"movie_id": ["a"], **table})
+
+
+def test_a_doubt_is_noted():
+    table = {"id": [1, 2, 3], "price": ["1", "2", "call us"], "added": ["03/04/2024"] * 3}
+    notes = " ".join(read_movies(table).described.file.notes)
+    assert "price: 'call us' is not a number" in notes and "--date-order" in notes
+
+
+def test_the_rows_of_variants_do_not_empty_a_product(file):
+    text = ",id,Title,Vendor,Price\n0,shirt,Blue Shirt,Acme,9\n1,cap,Cap,,5\n2,shirt,,,11\n"
+    edits = read_movies(file(text)).described.edits
+    assert edits["shirt"] == {"title": "Blue Shirt", "Vendor": "Acme", "Price": 11}
+    assert edits["cap"]["Vendor"] is None
 
 
 def test_a_release_date_gives_the_year_and_is_kept():

@@ -88,7 +88,7 @@ def test_an_import_is_all_or_nothing(empty, monkeypatch):
     assert empty.import_ratings(table_of([("a", "x", 4)]), dry_run=True).added == 1
     monkeypatch.setattr(importing, "store_descriptions", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        empty.import_ratings(table_of([("a", "x", 4)]))
+        empty.import_ratings(table_of([("a", "x", 4)]), movies={"id": ["x"], "title": ["X"]})
     assert stored(empty) == []
 
 

@@ -21,7 +21,7 @@ ROWS = [
 
 
 def stored(starcast):
-    return [row for table in exporting.all_events(starcast.store) for row in rows_of(table)]
+    return [row[:5] for table in exporting.all_events(starcast.store) for row in rows_of(table)]
 
 
 def read(source, **options):

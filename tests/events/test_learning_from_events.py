@@ -126,6 +126,13 @@ def test_only_the_last_days_teach_and_older_purchases_still_bar(empty):
     assert "m4" not in listed(empty.recommend("u2", 100))
 
 
+def test_a_run_with_next_to_no_events_is_held_back(shop):
+    shop.record("u0", "m0", "view")
+    with pytest.raises(starcast.HeldBackError, match="learned from 1 pairs"):
+        shop.train(days=30, **FAST)
+    assert shop.recommend("u1")["run"] == 1
+
+
 def test_no_later_event_gives_a_held_out_purchase_away():
     timelines = Timelines.of(dataset(world.events()))
     rows = rows_of(world.events())

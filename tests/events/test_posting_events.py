@@ -59,6 +59,13 @@ def test_one_bad_event_stores_none(client, fault):
     assert client.get("/users/a/events").json()["events"] == []
 
 
+def test_an_event_from_a_fast_clock_is_safe_to_repeat(shop):
+    ahead = int(time.time()) + 7200
+    shop.record_many([event("new", "m0", timestamp=ahead), event("new", "m2", timestamp=2 * ahead)])
+    first, second = shop.events("new")
+    assert first["timestamp"] == ahead and second["timestamp"] <= time.time()
+
+
 def test_limits(client):
     assert client.post("/events", json={"events": [event(1, 1)] * 10_001}).status_code == 422
     assert client.post("/events", content='{"events": []}').status_code == 415
@@ -111,7 +118,7 @@ def test_impressions_and_returns_show_no_interest(shop):
 
 
 def test_a_dislike_steers_away(shop):
-    shop.record_many(event("new", f"m{2 * n}", "dislike") for n in range(5))
+    shop.record_many(event("new", f"m{2 * n}", "dislike", value=-1) for n in range(5))
     assert camp_share(shop.recommend("new"), 1) >= 0.8
 
 

@@ -22,7 +22,14 @@ USERS = "u0", "u1", "erased", "newcomer"
 
 def answers(starcast):
     pairs = [(user, movie, world.START) for user in USERS for movie in ("m1", "added")]
-    return {
+    newer = {}
+    if starcast.events("viewer"):  # From format 4 on.
+        newer = {
+            "viewer": [starcast.events("viewer"), starcast.recommend("viewer", 2, visit="new")],
+            "attributes": [starcast.movie("m1"), starcast.movie("added"), starcast.user("viewer")],
+            "rating": starcast.predict("viewer", "m1"),
+        }
+    return newer | {
         "predictions": {
             row.model: [starcast.predict(*pair, row.model)["interval"] for pair in pairs]
             for row in starcast.rmse().models
@@ -35,14 +42,21 @@ def answers(starcast):
 
 def fill(starcast):
     """Give a store one of everything that it can hold. Return its answers."""
-    starcast.import_ratings(world.ratings().slice(0, 900), movies=world.movies_table())
+    starcast.import_ratings(world.ratings().slice(0, 2500), movies=world.movies_table())
+    movies = {name: world.movie_attributes()[name] for name in ("movie_id", "embedding", "price")}
+    starcast.import_events(world.events(users=60), movies=movies, users=world.user_attributes())
     starcast.rate("erased", "m0", 5)
+    starcast.record("erased", "m1", "view")
     starcast.train(preset="fast", models=[recipe.name for recipe in RECIPES])
     starcast.train(preset="fast", models=["movie"], activate="never")
     starcast.erase("erased")
     starcast.rate("newcomer", "m3", 5)
     starcast.undo("u0", starcast.ratings("u0")[0]["movie_id"])
-    starcast.put_movie("added", title="The Matrix Added", genres=["Sci-Fi"])
+    starcast.put_movie(
+        "added", title="The Matrix Added", genres=["Sci-Fi"], attributes={"price": 3}
+    )
+    starcast.record("viewer", "m3", "purchase", timestamp=world.START, value=2, list_id="first")
+    starcast.put_user("viewer", {"club": "hearts"})
     return answers(starcast)
 
 

@@ -11,6 +11,7 @@ from harness.postgres import find_programs
 from starcast import Starcast, StarcastError
 from starcast_core.runs import upgrades
 from starcast_core.store import tables
+from tests import world
 from tests.operations.make_fixture import FIXTURES, answers
 
 
@@ -44,6 +45,8 @@ def test_a_store_of_each_format_opens_and_answers_alike(fixture, tmp_path, reque
         before = starcast.recommend("u2", explain=True)
         assert starcast.erase("u1") > 0 and not starcast.predict("u1", "m0")["user_known"]
         assert starcast.recommend("u2", explain=True) == before
+        starcast.record("shopper", bought := before["items"][0]["movie_id"], "purchase")
+        assert bought not in world.listed(starcast.recommend("shopper", 100))
         assert starcast.train(models=["movie"]).run == kept + 1
         assert starcast.predict("u0", "m0")["run"] == kept + 1
 

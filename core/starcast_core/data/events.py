@@ -1,7 +1,7 @@
 """Events: what users did with movies, other than rate them."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 VIEW = "view"
 """The kind of imported events that name none."""
@@ -33,6 +33,21 @@ class Event(NamedTuple):
     value: float = 1.0
     """How much, such as a quantity. At zero or less, the event shows no interest."""
     list_id: str | None = None
+
+
+def value_of(given: Mapping[str, Any]) -> float:
+    """The value of an event as a caller gives it: 1, if it has none."""
+    value = given.get("value")
+    return 1.0 if value is None else value
+
+
+def counts(kind: str, value: float) -> bool:
+    """Whether an event says anything of taste. A thumb down may be sent as a dislike of -1."""
+    return kind != IMPRESSION and (value > 0 or (kind == DISLIKE and value < 0))
+
+
+COUNTS = f"event <> '{IMPRESSION}' AND (value > 0 OR (event = '{DISLIKE}' AND value < 0))"
+"""`counts`, in SQL."""
 
 
 def code_of(kind: str, kinds: Sequence[str]) -> int:

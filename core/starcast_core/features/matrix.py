@@ -26,14 +26,16 @@ _TALLY = re.compile(
 )
 
 
+_NO_TALLY = re.compile(r"price|cost|(?<![a-z])(age|content)(?![a-z])")
+
+
 def is_tally(name: str, kind: AttributeType) -> bool:
     """Whether an attribute looks like a summary of feedback, such as `average_rating`.
 
     That is no feature: it may hold the very ratings that a model is tested on.
     """
-    return kind == "number" and bool(
-        _TALLY.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    )
+    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return kind == "number" and bool(_TALLY.search(words)) and not _NO_TALLY.search(words)
 
 
 class Block(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Floats, Ints, Mask
 from starcast_core.data.changes import Change, MovieEdited, Rated
-from starcast_core.data.events import RATING_CODE
+from starcast_core.data.events import RATING_CODE, value_of
 from starcast_core.data.times import NO_TIME, VISIT_GAP, Visit, now, stamped
 from starcast_core.errors import InputError, NoRatingsError
 from starcast_core.ranking.feedback import Feedback
@@ -158,9 +158,14 @@ class Engine:
             when = stamped(given.get("timestamp"), moment)
             rated.append(Rated("", given["movie_id"], given["rating"], when))
         events = [
-            ("", own["movie_id"], own["event"], stamped(own.get("timestamp"), moment), 1)
+            (
+                "",
+                own["movie_id"],
+                own["event"],
+                stamped(own.get("timestamp"), moment),
+                value_of(own),
+            )
             for own in request.events
-            if (value := own.get("value")) is None or value > 0
         ]
         changes = UserChanges(attributes=request.attributes).with_ratings(rated)
         return self._list(None, self.users.visitor(changes, events), request)

@@ -1,6 +1,7 @@
 """The values that callers give, checked the same way for HTTP and for Python."""
 
 from datetime import UTC, date, datetime
+from decimal import Decimal
 from typing import Annotated, Any
 
 from pydantic import (
@@ -118,6 +119,7 @@ AttributeName = Annotated[
 def _check_attribute(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
     """Check a value against the type that it would give a new attribute. A date becomes text."""
     value = value.isoformat() if isinstance(value, date) else value
+    value = float(value) if isinstance(value, Decimal) else value
     if isinstance(value, dict) or (
         isinstance(value, list) and value and type(value[0]) not in _ITEMS
     ):

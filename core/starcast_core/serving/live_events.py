@@ -13,7 +13,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from starcast_core.data.changes import erased_among, erasure_key
-from starcast_core.data.events import IMPRESSION, OTHER_CODE
+from starcast_core.data.events import IMPRESSION, OTHER_CODE, counts
 from starcast_core.errors import UnavailableError
 from starcast_core.runs.run import Run
 
@@ -21,7 +21,7 @@ RECORD = np.dtype(
     [("movie", "<i4"), ("id_hash", "<u8"), ("kind", "u1"), ("time", "<i8"), ("counts", "?")]
 )
 """One event. `movie` is the run's row or UNKNOWN, and `id_hash` tells UNKNOWN ones apart. An event
-`counts` if its value is above zero. One that does not may take back an earlier one."""
+of which `counts` is false may take back an earlier one."""
 
 _pack_movie, _pack_rest = struct.Struct("<iQ").pack, struct.Struct("<Bq?").pack
 
@@ -83,7 +83,7 @@ class LiveEvents:
         for event in events:
             user_id, movie_id, kind, time, value = event[:5]
             if kind != IMPRESSION:
-                rest = _pack_rest(self._codes.get(kind, OTHER_CODE), time, value > 0)
+                rest = _pack_rest(self._codes.get(kind, OTHER_CODE), time, counts(kind, value))
                 packed[user_id].append(self._packed_movie(movie_id) + rest)
         return {user_id: b"".join(own) for user_id, own in packed.items()}
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from starcast_core.data.events import Event
-from starcast_core.data.times import DAY, NO_TIME, now, stamped
+from starcast_core.data.events import Event, value_of
+from starcast_core.data.times import DAY, MAX_AHEAD, NO_TIME, now
 from starcast_core.store import bulk, erasures, log, precedence, tables
 from starcast_core.store.database import Store
 
@@ -48,11 +48,12 @@ def post(store: Store, requests: Sequence[Sequence[Posted]]) -> Commit:
         for request in _less_erased(connection, requests, moment):
             own: dict[tuple[Any, ...], tuple[Any, ...]] = {}
             for event, number in zip(request, pending, strict=False):
-                when, value = stamped(event.get("timestamp"), moment), event.get("value")
+                when = event.get("timestamp")
+                if when is None or when > moment + MAX_AHEAD:  # A fast clock's stays, for repeats.
+                    when = moment
                 key = event["user_id"], event["movie_id"], event["event"], when
                 total, list_id = own[key][4:6] if key in own else (0.0, None)
-                total += 1 if value is None else value
-                own[key] = (*key, total, event.get("list_id") or list_id, number)
+                own[key] = (*key, total + value_of(event), event.get("list_id") or list_id, number)
             rows |= own
             counts.append(len(own))
         bulk.upsert(connection, tables.events, sorted(rows.values()), _IS_NEWS)

@@ -13,7 +13,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 from pyarrow import csv
 
-from starcast_core.data.events import DISLIKE, IMPRESSION, PURCHASE
+from starcast_core.data.events import COUNTS, DISLIKE, PURCHASE
 from starcast_core.data.times import NO_TIME
 from starcast_core.errors import InputError
 from starcast_core.options import TrainOptions
@@ -117,7 +117,7 @@ def read_partition(source: SqliteRange | PostgresPages) -> Partition:
 
 def _events(since: int, goal: Sequence[str], is_sqlite: bool) -> Query:
     """The events that show an interest or a dislike. From before `since`, only what users have."""
-    condition = f"value > 0 AND event <> '{IMPRESSION}'"
+    condition = COUNTS
     if since != NO_TIME:
         listed = ", ".join(_literal(kind, is_sqlite) for kind in (PURCHASE, DISLIKE, *goal))
         condition += f" AND (timestamp >= {since} OR timestamp = {NO_TIME} OR event IN ({listed}))"

@@ -11,6 +11,9 @@ from starcast_core.store.state import read_state
 from starcast_training.compute.cluster import one_blas_thread
 from starcast_training.evaluation import soundness
 
+_FEWEST_PAIRS = 0.01
+"""As a share of those that the active run learned from."""
+
 
 def decide(store: Store, saved: registry.RunInfo, run: Run, when: Activation) -> None:
     """Activate the run if `when` allows it. Raises HeldBackError if it fails a check."""
@@ -31,16 +34,33 @@ def decide(store: Store, saved: registry.RunInfo, run: Run, when: Activation) ->
 def _fault_of(store: Store, saved: registry.RunInfo, run: Run) -> str | None:
     """Why the run is clearly worse than the one that servers answer from, if it is."""
     served = _served_run(store)
-    if served is None or served.scale is None or not (served.n_raters and run.n_raters):
+    fault = served and (_loss_of_events(served, run) or _fault_of_ratings(served, run))
+    if not fault:
+        return None
+    return (
+        f"It is clearly worse than the active run: {fault} Mend them, or restore a backup, and "
+        f"train again. To serve it all the same: `starcast runs activate {saved.id}`."
+    )
+
+
+def _loss_of_events(served: Run, run: Run) -> str | None:
+    """A fault if next to nothing is left to learn from, as when one stray event follows a gap."""
+    before, after = int(served.movie_users.sum()), int(run.movie_users.sum())
+    if not len(served.events.movies) or after >= _FEWEST_PAIRS * before:
+        return None
+    return (
+        f"it learned from {after:,} pairs of user and movie, and that one from {before:,}, so "
+        "events may be missing, or --days too few."
+    )
+
+
+def _fault_of_ratings(served: Run, run: Run) -> str | None:
+    if served.scale is None or not (served.n_raters and run.n_raters):
         return None
     share = soundness.SAMPLE_SIZE / max(len(each.histories.movies) for each in (served, run))
     before, after = (soundness.sample_ratings(each, share) for each in (served, run))
     with one_blas_thread():
-        fault = soundness.find_fault(before, after, served.scale)
-    return fault and (
-        f"It is clearly worse than the active run: {fault} Mend them, or restore a backup, and "
-        f"train again. To serve it all the same: `starcast runs activate {saved.id}`."
-    )
+        return soundness.find_fault(before, after, served.scale)
 
 
 def _served_run(store: Store) -> Run | None:

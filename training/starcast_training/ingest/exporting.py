@@ -13,7 +13,7 @@ from starcast_core.store import Store, attribute_types, tables
 from starcast_core.store.edits import EditableTable
 from starcast_core.store.movies import MOVIES, read_movies
 from starcast_core.store.users import USERS
-from starcast_training.ingest.reading.attribute_values import infer_type
+from starcast_training.ingest.reading.attribute_values import Spelling, infer_type
 from starcast_training.ingest.reading.cells import texts_of
 from starcast_training.schema import EVENT_SCHEMA, SCHEMA
 
@@ -29,11 +29,14 @@ def all_ratings(store: Store) -> Iterator[pa.Table]:
 
 
 def all_events(store: Store) -> Iterator[pa.Table]:
-    """The same for events, in tables of EVENT_SCHEMA."""
+    """The same for events, in tables of EVENT_SCHEMA and `list_id`."""
     column = tables.events.c
     timestamp = sa.func.nullif(column.timestamp, sa.literal_column(str(NO_TIME)))
-    query = sa.select(column.user_id, column.movie_id, column.event, timestamp, column.value)
-    return _tables_of(store, query.order_by(*tables.events.primary_key), EVENT_SCHEMA)
+    query = sa.select(
+        column.user_id, column.movie_id, column.event, timestamp, column.value, column.list_id
+    )
+    schema = EVENT_SCHEMA.append(pa.field("list_id", pa.string()))
+    return _tables_of(store, query.order_by(*tables.events.primary_key), schema)
 
 
 def all_movies(store: Store) -> list[pa.Table]:
@@ -86,7 +89,7 @@ def _attribute_columns(
             values = (None if own is None else float(own) for own in values)
         column = pa.array(values, _ARROW_TYPES.get(kind, pa.string()))
         texts = texts_of(column).unique().drop_null().to_pylist()
-        is_plain = infer_type(name, texts, len(ids), None) == kind and ":" not in name
+        is_plain = infer_type(name, texts, len(ids), Spelling()).type == kind and ":" not in name
         columns[name if is_plain else f"{name}:{kind}"] = column
     return columns
 

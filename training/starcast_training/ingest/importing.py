@@ -20,7 +20,7 @@ from starcast_core.store.edits import Editor
 from starcast_core.store.users import USERS
 from starcast_training.ingest import download, merging
 from starcast_training.ingest.reading import evidence, files
-from starcast_training.ingest.reading.attributes import Described
+from starcast_training.ingest.reading.described import Described
 from starcast_training.ingest.reading.events import ReadEvents, read_events
 from starcast_training.ingest.reading.ids import EncodedColumn
 from starcast_training.ingest.reading.movies import read_movies

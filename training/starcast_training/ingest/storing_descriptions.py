@@ -8,7 +8,7 @@ from starcast_core.data.attributes import AttributeType, Value, from_json
 from starcast_core.errors import InputError
 from starcast_core.store import attribute_types, tables
 from starcast_core.store.edits import EditableTable, Editor, Edits, Outcomes
-from starcast_training.ingest.reading.attribute_values import parser_of
+from starcast_training.ingest.reading.attribute_values import Spelling, parser_of
 from starcast_training.ingest.reading.cells import text_of
 
 
@@ -46,7 +46,7 @@ def _converted(
     """By id, one attribute's stored values in another type. An `imported` id may lose its own."""
     stored = ((id_, from_json(document).get(name)) for id_, document in documents.items())
     texts = {id_: text_of(value) for id_, value in stored if value is not None}
-    parse, values = parser_of(kind, list(set(texts.values())), None, name), {}
+    parse, values = parser_of(kind, list(set(texts.values())), Spelling(name)), {}
     for id_, text in texts.items():
         try:
             values[id_] = parse(text)

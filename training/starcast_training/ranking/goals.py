@@ -12,7 +12,6 @@ from starcast_core.data.events import (
     IMPRESSION,
     LIKED,
     OTHER_CODE,
-    PURCHASE,
     PURCHASE_CODE,
     RATING_CODE,
 )
@@ -56,8 +55,9 @@ def choose_goal(timelines: Timelines, asked: Sequence[str]) -> Goal:
                 f"{', '.join(usable) or 'nothing yet'}."
             )
     has_default = timelines.kind_counts[[RATING_CODE, PURCHASE_CODE]].any()
-    wanted = asked or ([LIKED, PURCHASE] if has_default else [LIKED, PURCHASE, *usable])
-    kinds = Kinds(timelines.kinds, np.array([name in wanted for name in names]))
+    is_goal = np.array([name in (asked or (() if has_default else usable)) for name in names])
+    is_goal[[RATING_CODE, PURCHASE_CODE]] |= not asked
+    kinds = Kinds(timelines.kinds, is_goal)
     return Goal(kinds, ratings.scale_in_use.liked if ratings.count else np.inf)
 
 

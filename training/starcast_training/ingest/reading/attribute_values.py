@@ -1,9 +1,11 @@
 """Attributes from the text of their cells: which type a column has, and each cell's value."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,84 +16,91 @@ from starcast_training.ingest.reading import json_records
 from starcast_training.ingest.reading.cells import MISSING, NESTED
 from starcast_training.ingest.reading.dates import seconds_of_dates
 from starcast_training.ingest.reading.descriptions import listed
+from starcast_training.ingest.reading.numbers import number_parser
 from starcast_training.ingest.reading.text import UNDECODED, UNDECODED_CAUSE
 
 Parser = Callable[[str], Value | None]
 """Gives a cell's value, or None if it has none. It raises ValueError, with the cause."""
 
-_NO_VALUE = frozenset(MISSING)
-_NO_TEXT = frozenset({"", "\\N", "NULL", "null", "NaN", "nan", "N/A", "#N/A"})
-"""What stands for no label or text. `NA` and `None` may be real ones."""
+_NO_VALUE = frozenset({*MISSING, "[]", f"{NESTED}[]", "inf", "-inf", "Infinity", "-Infinity"})
+_NO_TEXT = frozenset({"", "\\N", "NULL", "null", "NaN", "nan", "#N/A"})
+"""What stands for no label or text. `NA`, `N/A` and `None` may be real ones."""
 
-_FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "wahr", "vrai"), True)
+_FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "x", "wahr", "vrai"), True)
 _FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "falsch", "faux"), False)
 _FLAG_NAME = re.compile(r"(is|has|in|on|can) .*|.*(available|active|enabled|flag|adult)")
 _ID_NAME = re.compile(
-    r"(.* )?((imdb|tmdb)?id|isbn ?\d*|sku|ean|upc|gtin|code|zip(code)?|postcode|phone)"
+    r"(.* )?((imdb|tmdb)?id|isbn ?\d*|sku|ean|upc|gtin|(bar)?code|zip(code)?|postcode|phone)"
 )
 _ENOUGH_FLAGS = 20
 """With fewer cells than this, a count may have only 0 and 1 by chance."""
 
-_UNITS = re.compile(r"[$€£¥₹%\s'’]")
-_STYLES = {
-    ".": re.compile(r"[-+]?([1-9]\d{0,2}(,\d{3})+|\d*)(\.\d*)?([eE][-+]?\d+)?"),
-    ",": re.compile(r"[-+]?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?([eE][-+]?\d+)?"),
-}
-"""How numbers are written, by their decimal mark."""
-
-_CODE = re.compile(r"0\d+|\d{16,}")
+_CODE = re.compile(r"0\d+|\d{16,}|\+\d{7,}")
 """Digits that would not survive as a number."""
 
 _DATE = re.compile(
-    r"\d{1,4}\W\w{1,9}\W{1,2}\d{1,4}\b.{0,25}|[A-Za-z]{3,9}\.? \d\d?,? \d{4}\b.{0,25}"
+    r"\d{1,4}\W\w{1,9}\W{1,2}\d{1,4}(\b|T).{0,25}|[A-Za-z]{3,9}\.? \d\d?,? \d{4}\b.{0,25}"
 )
-_SEPARATED_NUMBERS = re.compile(
-    r"[\[({]?\s*(-?\d*\.?\d+([eE][-+]?\d+)?\.?([\s,;|]+|(?=[\])}]|$))){3,}+[\])}]?"
-)
-_LIST = re.compile(rf"""{NESTED}?(\[\s*(['"\[{{\d-].*)?\]|\{{[^:]*\}})""", re.DOTALL)
+_LIST = re.compile(rf"""{NESTED}?(\[\s*((['"\[{{\d-]|null,).*)?\]|\{{[^:]*\}})""", re.DOTALL)
 _NEEDLESS_ZEROS = re.compile(r"([T ]00:00:00(\.0+)?|(?<=:\d\d)\.0+)$")
 _SAMPLED = 2000
-"""Distinct cells by which labels are told from text."""
+"""Distinct cells by which a type is first tried."""
 
 
-def infer_type(
-    name: str, texts: Sequence[str], rows: int, order: str | None
-) -> AttributeType | None:
-    """The narrowest type that the distinct `texts` of so many rows fit. None if all are empty."""
+class Spelling(NamedTuple):
+    """What a source's options and form say of how it is written. Messages call it `label`."""
+
+    label: str = ""
+    date_order: str | None = None
+    delimiter: str | None = None
+
+
+class Inference(NamedTuple):
+    """A column's type, or None if it is empty. `doubt` says why it is not what most cells are."""
+
+    type: AttributeType | None
+    doubt: str | None = None
+
+
+def infer_type(name: str, texts: Sequence[str], rows: int, spelling: Spelling) -> Inference:
+    """The narrowest type that all the distinct `texts` of so many rows fit."""
     filled = [text for text in texts if text not in _NO_VALUE]
     if not filled:
-        return None if _NO_TEXT.issuperset(texts) else "label"
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower()
+        return Inference("label" if "NA" in texts else None)
+    words, doubt = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower(), None
+    sample = filled[:: len(filled) // _SAMPLED + 1]
     candidates: dict[AttributeType, Callable[[], bool]] = {
         "flag": lambda: _are_flags(words, {text.lower() for text in filled}, rows),
         "number": lambda: not (_ID_NAME.fullmatch(words) or any(map(_CODE.fullmatch, filled))),
-        "date": lambda: all(map(_DATE.fullmatch, filled)),
+        "date": lambda: 2 * sum(bool(_DATE.fullmatch(text)) for text in sample) > len(sample),
         "vector": lambda: _are_vectors(filled),
-        "labels": lambda: _are_lists(words, filled[:: len(filled) // _SAMPLED + 1]),
+        "labels": lambda: _are_lists(words, sample),
     }
     for kind, is_likely in candidates.items():
-        with suppress(ValueError):
+        try:
             if is_likely():
-                parse = parser_of(kind, filled, order, name)
-                for text in filled:
-                    with suppress(attributes.LimitError):  # That row is refused later.
-                        parse(text)
-                return kind
-    are_texts = [attributes.is_text(text) for text in filled]
+                parse = parser_of(kind, filled, spelling._replace(label=name))
+                if 2 * len(_misfits(parse, sample)) < len(sample):
+                    if not (misfits := _misfits(parse, filled)):
+                        return Inference(kind)
+                    doubt = f"{name}: {misfits[0][:40]!r} is not {attributes.describe(kind)}."
+        except InputError as error:
+            doubt = str(error)
     is_long = max(map(len, filled)) > limits.MAX_LABEL_LENGTH
-    return "text" if is_long or 2 * sum(are_texts) > len(filled) else "label"
+    is_text = is_long or 2 * sum(map(attributes.is_text, sample)) > len(sample)
+    return Inference("text" if is_text else "label", doubt)
 
 
-def parser_of(kind: AttributeType, texts: Sequence[str], order: str | None, label: str) -> Parser:
+def parser_of(kind: AttributeType, texts: Sequence[str], spelling: Spelling) -> Parser:
     """The parser for a column of this type, whose distinct `texts` show how it is written.
 
-    Raises InputError if they could be read in two ways. `order` is that of day and month.
+    Raises InputError if they could be read in two ways.
     """
     convert: Parser = {"flag": _flag, "vector": _vector, "labels": _labels}.get(kind, _string)
     if kind == "number":
-        convert = _number_parser(texts, label)
+        convert = number_parser(texts, spelling.delimiter, spelling.label)
     elif kind == "date":
-        convert = _date_parser(texts, order, label)
+        convert = _date_parser(texts, spelling)
     nothing = _NO_TEXT if kind in ("label", "labels", "text") else _NO_VALUE
 
     def parse(text: str) -> Value | None:
@@ -99,16 +108,32 @@ def parser_of(kind: AttributeType, texts: Sequence[str], order: str | None, labe
             return None
         if UNDECODED in text:
             raise ValueError(UNDECODED_CAUSE)
-        attributes.check(value := convert(text), kind)
+        value = convert(text)
+        if kind == "vector" and value and any(map(math.isnan, value)):
+            return None
+        attributes.check(value, kind)
         return value
 
     return parse
 
 
+def _misfits(parse: Parser, texts: Sequence[str]) -> list[str]:
+    """The texts that are of another type. One that is only too long is refused later."""
+    misfits = []
+    for text in texts:
+        try:
+            parse(text)
+        except attributes.LimitError:
+            pass
+        except ValueError:
+            misfits.append(text)
+    return misfits
+
+
 def _are_flags(words: str, texts: set[str], rows: int) -> bool:
     if texts <= {"0", "1", "0.0", "1.0"}:
         return bool(_FLAG_NAME.fullmatch(words)) or (rows >= _ENOUGH_FLAGS and len(texts) > 1)
-    return texts <= _FLAGS.keys() and texts != {"f"}
+    return texts <= _FLAGS.keys() and not texts <= {"f", "x", "y"}
 
 
 def _are_vectors(texts: Sequence[str]) -> bool:
@@ -146,46 +171,20 @@ def _labels(text: str) -> list[str]:
 
 
 def _vector(text: str) -> list[float] | None:
-    text = _string(text)
+    """The numbers in a list, or between separators. None if it holds anything else."""
+    parts = re.split(r"[\s,;|]+", _string(text).strip("[](){} "))
     with suppress(ValueError):
-        if text[:1] == "[" and set(map(type, value := json_records.parse(text))) <= {int, float}:
-            return list(value)
-    if _SEPARATED_NUMBERS.fullmatch(text):
-        return [float(own) for own in re.split(r"[\s,;|]+", text.strip("[](){} ")) if own]
+        if len(parts) > 2 or _LIST.fullmatch(text):
+            return [float("nan" if part == "null" else part) for part in parts]
     return None
 
 
-def _number_parser(texts: Sequence[str], label: str) -> Parser:
-    """With a decimal point or, if more of the texts are written so, a decimal comma."""
-    commas = [_bare(text) for text in texts if "," in text]
-    fits = {mark: sum(map(bool, map(style.fullmatch, commas))) for mark, style in _STYLES.items()}
-    if commas and fits["."] == fits[","] > 0 and not any("." in text for text in texts):
-        raise InputError(
-            f"{label}: the comma in {commas[0]!r} may mark thousands or decimals. Write numbers "
-            "with no mark for thousands, and a point for decimals."
-        )
-    mark = "," if fits[","] > fits["."] else "."
-
-    def number(text: str) -> float | None:
-        if not (_STYLES[mark].fullmatch(text := _bare(text)) and any(map(str.isdecimal, text))):
-            return None
-        value = float(text.replace("." if mark == "," else ",", "").replace(",", "."))
-        return int(value) if value.is_integer() and abs(value) < 2**53 else value
-
-    return number
-
-
-def _bare(text: str) -> str:
-    """A number without its currency or percent sign, and any spaces between its thousands."""
-    if re.search(r"\d\s+(?!\d{3}\b)\d", text):
-        return text
-    return _UNITS.sub("", text).replace("−", "-")
-
-
-def _date_parser(texts: Sequence[str], order: str | None, label: str) -> Parser:
+def _date_parser(texts: Sequence[str], spelling: Spelling) -> Parser:
     """ISO dates stay as they are. Any others become ISO, in UTC."""
     others = [text for text in texts if text not in _NO_VALUE and not attributes.is_date(text)]
-    seconds = seconds_of_dates(others, order, label) if others else np.empty(0)
+    seconds = (
+        seconds_of_dates(others, spelling.date_order, spelling.label) if others else np.empty(0)
+    )
     spelled = {
         text: (datetime.fromtimestamp(0, UTC) + timedelta(seconds=own)).isoformat()[:19]
         for text, own in zip(others, seconds.tolist(), strict=True)

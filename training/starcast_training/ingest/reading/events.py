@@ -16,9 +16,9 @@ from starcast_core.options import ImportOptions
 from starcast_training.ingest.reading.bad_rows import SKIP_ADVICE
 from starcast_training.ingest.reading.cells import MISSING, NESTED
 from starcast_training.ingest.reading.ids import EncodedColumn
+from starcast_training.ingest.reading.numbers import number_parser
 from starcast_training.ingest.reading.pairs import PairRows, Pairs
 from starcast_training.ingest.reading.roles import EVENT, MOVIE, TIME, USER, VALUE, plain
-from starcast_training.ingest.reading.scales import number_of
 from starcast_training.ingest.reading.source import Source
 from starcast_training.ingest.reading.table import SHOWN_ROWS, FileSummary
 from starcast_training.ingest.reading.text import UNDECODED, UNDECODED_CAUSE
@@ -175,9 +175,9 @@ def _kinds(rows: PairRows) -> EncodedColumn:
 def _values(rows: PairRows) -> Floats:
     """Each row's value, or 1 if it has none. Bad ones are noted."""
     column = EncodedColumn.of(rows.column(VALUE))
-    numbers = np.array(
-        [1 if own in MISSING else number_of(own) for own in column.texts.to_pylist()], float
-    )
+    texts = column.texts.to_pylist()
+    number = number_parser(texts, rows.table.delimiter, rows.table.label)
+    numbers = np.array([1 if text in MISSING else number(text) for text in texts], float)
     rows.bad_rows.add(
         column.rows_with(~(np.abs(numbers) <= limits.MAX_NUMBER)),
         lambda row: (

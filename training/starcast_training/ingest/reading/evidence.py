@@ -117,10 +117,14 @@ def choose_id(
         if may_overrule and all(shares[own].min() <= 0.5 for own in named):
             return at
     found = "".join(f"{shares[at][0]:.0%} are in {table.name_of(at)}, " for at in rivals[:5])
+    found = (
+        f"Of the rated movies, {found or 'no column has all, '}so choose"
+        if any(known)
+        else "Choose"
+    )
     raise InputError(
-        f"{table.label}: we cannot tell which column has the movies' ids. Of the rated movies, "
-        f"{found or 'no column has all, '}so choose with --movies-id-column, among: "
-        f"{listing(table)}."
+        f"{table.label}: we cannot tell which column has the movies' ids. {found} with "
+        f"--movies-id-column, among: {listing(table)}."
     )
 
 

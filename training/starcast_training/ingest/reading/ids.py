@@ -61,6 +61,11 @@ def mended(texts: pa.Array) -> pa.Array:
     """A column's ids without what spreadsheets, floats and our own escaping have added."""
     if matching(texts, f"{_FROM_FLOAT}|^$").all():
         return pc.replace_substring_regex(texts, _FROM_FLOAT, r"\1")
+    return unwrapped(texts)
+
+
+def unwrapped(texts: pa.Array) -> pa.Array:
+    """The texts without what keeps a spreadsheet from running them, or taking them for numbers."""
     return unescape(pc.replace_substring_regex(texts, _KEPT_AS_TEXT, r"\1"))
 
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from starcast_core.errors import InputError
 from starcast_training.ingest.reading import evidence
 from starcast_training.ingest.reading.columns import ColumnFinder, Positions, is_number, listing
+from starcast_training.ingest.reading.described import Columns
 from starcast_training.ingest.reading.descriptions import are_years
 from starcast_training.ingest.reading.evidence import Known
 from starcast_training.ingest.reading.ids import mended
@@ -38,8 +39,6 @@ DESCRIPTION_OPTIONS = "--title-column, --genres-column and --year-column"
 
 _MOST_CANDIDATES = 50
 """Columns that may play a role by their names alone. JSON may have thousands of keys."""
-
-Columns = Mapping[int, pa.ChunkedArray]
 
 
 def candidates(table: Table, finder: ColumnFinder, ratings: FileSummary | None) -> list[int]:

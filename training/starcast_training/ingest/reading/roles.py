@@ -37,7 +37,11 @@ class Role(NamedTuple):
 _MOVIE_IDS = "parentasin", f"{_THINGS}id|isbn(10|13)?|asin|iid|sku|stockcode"
 _OTHER_MOVIE_IDS = f"{_THINGS}s?|titleid|imdbid|tmdbid|tconst"
 
-USER = Role("user", "user_column", (f"{_USERS}id|uid|custid", f"{_USERS}(name|email)?s?|email"))
+USER = Role(
+    "user",
+    "user_column",
+    (f"{_USERS}id|uid|custid", f"{_USERS}(name|email)?s?|email", "userpseudoid"),
+)
 MOVIE = Role("movie", "movie_column", (*_MOVIE_IDS, _OTHER_MOVIE_IDS, "title"))
 RATING = Role(
     "rating",
