@@ -20,7 +20,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 constraints:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header \
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.14 --upgrade --no-header \
 		--no-annotate --quiet -o constraints.txt
 
 $(BIN)/pip:
