@@ -125,7 +125,7 @@ class Starcast:
         HeldBackError if the run was saved, and failed a check.
         """
         from starcast_training import job
-        from starcast_training.ingest.reading.ratings import read_ratings
+        from starcast_training.ingest.test_file import read_test_file
 
         training = validated(TrainOptions, **options)
         with checked():
@@ -133,9 +133,7 @@ class Starcast:
         if test is not None:
             if training.split != "random":
                 raise InputError("Give either a test file or --split time.")
-            with self.store.reading() as connection:
-                scale = read_state(connection).require_scale()
-            test = read_ratings(test, reading or ReadOptions(), scale, is_import=False).table()
+            test = read_test_file(self.store, test, reading or ReadOptions())
         with job.cluster_at(ray) as cluster:
             number = job.train(self.store, training, test, cluster, progress, keep, activate)
         self._refreshed = -_MAX_STALENESS

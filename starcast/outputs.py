@@ -86,6 +86,6 @@ def _beginning(path: Path) -> bytes:
             from pyarrow import parquet
 
             return ",".join(parquet.read_schema(path).names).encode() + b"\n"
-    except (OSError, EOFError, ValueError, zlib.error):
+    except OSError, EOFError, ValueError, zlib.error:
         pass
     return beginning

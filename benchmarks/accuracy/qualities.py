@@ -13,7 +13,7 @@ from starcast_core.rating.bayesian import Bayesian
 from starcast_core.rating.scorer import Evidence
 from starcast_training.compute.cluster import Threads, one_blas_thread
 from starcast_training.compute.kernels.rows import table
-from starcast_training.compute.kernels.vectors import LANES
+from starcast_core.kernels.vectors import LANES
 from starcast_training.dataset.splits import pair_hashes, split_test
 from starcast_training.evaluation import model_selection
 from starcast_training.models import RECIPES

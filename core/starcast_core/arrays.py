@@ -4,10 +4,12 @@ Inside Starcast a user or a movie is a *row*: its number in a `Vocabulary`. List
 length are stored end to end, with `starts` such that list `n` is at `starts[n] : starts[n + 1]`.
 """
 
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
+
+T = TypeVar("T")
 
 Array = NDArray[Any]
 Floats = NDArray[np.floating[Any]]
@@ -39,3 +41,17 @@ def most_frequent(counts: Array, most: int) -> Ints:
 def with_unknown_row(matrix: Array) -> Array:
     """The matrix with a last row of zeros, for UNKNOWN."""
     return np.pad(matrix, ((0, 1), (0, 0)))
+
+
+def read_only(value: T) -> T:
+    """An array, or a named tuple of arrays and such tuples, as views that cannot be written.
+
+    A mapped run's arrays are like that, and a kernel is compiled anew for any that is not.
+    """
+    if isinstance(value, tuple):
+        return value._make(map(read_only, value))  # type: ignore[attr-defined, no-any-return]
+    if isinstance(value, np.ndarray) and value.flags.writeable:
+        view = np.ascontiguousarray(value).view()
+        view.flags.writeable = False
+        return cast("T", view)
+    return value

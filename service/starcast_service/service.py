@@ -24,7 +24,7 @@ class Service:
 
     def __init__(self, settings: Settings) -> None:
         self.store = Store(settings.database_url, migrate=False)
-        self.follower = Follower(self.store)
+        self.follower = Follower(self.store, warms_up=True)
         self.metrics = Metrics(settings.metrics_dir, self.follower)
         self.writer = Writer(self.follower, self.metrics, settings.max_pending_writes)
         self._migrated = False

@@ -20,7 +20,8 @@ def train(
     options: TrainOptions,
     reading: ReadOptions,
     test: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Evaluate on these ratings instead.")
+        str | None,
+        typer.Option(metavar="FILE", help="Evaluate on these ratings, or events, instead."),
     ] = None,
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Train on this Ray cluster.")

@@ -1,15 +1,16 @@
 """Predictions and lists for many users at once, as tables, through the engine that serves them."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 
-from starcast_core.arrays import Ints, starts_of
+from starcast_core.arrays import UNKNOWN, Ints
 from starcast_core.data.times import NO_TIME
 from starcast_core.progress import Progress, quietly
 from starcast_core.serving.engine import Engine
+from starcast_core.serving.listing import rank
+from starcast_training.compute.cluster import Threads
 from starcast_core.serving.profiles import UserProfile
 from starcast_core.serving.requests import ListRequest
 from starcast_training.ingest.reading.pairs import Pairs
@@ -17,6 +18,9 @@ from starcast_training.ingest.reading.pairs import Pairs
 _PREDICTIONS_AT_ONCE = 100_000
 _ITEMS_AT_ONCE = 10_000
 """Rows in each table that is yielded, so that a large output needs little memory."""
+
+_USERS_AT_ONCE = 256
+"""Whose lists one thread makes in one call, which does not hold the GIL."""
 
 
 def predictions(engine: Engine, pairs: Pairs, model: str | None) -> Iterator[pa.Table]:
@@ -34,32 +38,32 @@ def predictions(engine: Engine, pairs: Pairs, model: str | None) -> Iterator[pa.
 
 
 def lists(engine: Engine, request: ListRequest, progress: Progress = quietly) -> Iterator[pa.Table]:
-    """Yield one table or more of `user_id, rank, movie_id, score, rating`, for every user.
-
-    Users are ranked one by one, and their items' ratings are then predicted together.
-    """
-    catalogue = engine.catalogue
+    """Yield one table or more of `user_id, rank, movie_id, score, rating`, for every user."""
+    catalogue, user_ids = engine.catalogue, list(engine.users.ids())
     movie_ids = pa.array(
         [*engine.run.catalogue.vocabulary.ids.tolist(), *catalogue.added], pa.string()
     )
-    pending, done = engine.users.ids(), 0
-    while (user_ids := list(islice(pending, _ITEMS_AT_ONCE // request.n + 1))) or not done:
-        progress("Making lists", done, len(engine.run.users))
-        done += len(user_ids) or 1
-        profiles = [engine.users.profile(user_id) for user_id in user_ids]
-        ranked = [engine.rank(profile, catalogue, request)[:2] for profile in profiles]
-        lengths = np.array([len(rows) for rows, _ in ranked], int)
-        owners = np.repeat(np.arange(len(profiles)), lengths)
-        rows = np.concatenate([np.empty(0, int), *(rows for rows, _ in ranked)])
-        yield pa.table(
+
+    def table_of(block: list[str]) -> pa.Table:
+        profiles = [engine.users.profile(user_id) for user_id in block]
+        rows, scores, _ = rank(profiles, catalogue, request)[0]
+        owners, places = (rows != UNKNOWN).nonzero()
+        rows = rows[owners, places]
+        return pa.table(
             {
-                "user_id": pa.array(user_ids, pa.string()).take(owners),
-                "rank": request.offset + 1 + np.arange(len(rows)) - starts_of(lengths)[owners],
+                "user_id": pa.array(block, pa.string()).take(owners),
+                "rank": request.offset + 1 + places,
                 "movie_id": movie_ids.take(rows),
-                "score": np.concatenate([np.empty(0), *(scores for _, scores in ranked)]),
+                "score": scores[owners, places].astype(np.float64),
                 "rating": _ratings(engine, profiles, owners, catalogue.fitted_rows(rows)),
             }
         )
+
+    size = min(_ITEMS_AT_ONCE // request.n + 1, _USERS_AT_ONCE)
+    blocks = [user_ids[at : at + size] for at in range(0, max(len(user_ids), 1), size)]
+    for done, table in enumerate(Threads().map(table_of, blocks)):
+        progress("Making lists", done * size, len(user_ids))
+        yield table
 
 
 def _ratings(engine: Engine, profiles: list[UserProfile], owners: Ints, movies: Ints) -> pa.Array:

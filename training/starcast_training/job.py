@@ -15,7 +15,7 @@ from starcast_core.maintenance import erasure
 from starcast_core.options import Activation, TrainOptions
 from starcast_core.progress import Progress
 from starcast_core.runs import registry
-from starcast_core.runs.run import Run
+from starcast_core.runs.run import Run, attributes_read
 from starcast_core.store import Store
 from starcast_training.compute import memory
 from starcast_training.compute.cluster import Cluster, Threads, one_blas_thread
@@ -26,6 +26,7 @@ from starcast_training.dataset.timelines import Timelines, gather_histories
 from starcast_training.evaluation import activation, model_selection
 from starcast_training.evaluation.exploration import explore
 from starcast_training.models import check_names
+from starcast_training.ranking.given_split import GivenEntries
 from starcast_training.ranking.training import train_ranker
 
 
@@ -79,13 +80,12 @@ def fit_run(
 ) -> tuple[Run, dict[str, bytes]]:
     """Tune and evaluate everything, and refit it on all data. Return the run and its reports."""
     ratings, events = dataset.ratings, dataset.events
-    if test is not None and not ratings.count:
-        raise InputError("A test file measures rating models, and the store has no ratings.")
     check_split(ratings, options)
     timelines = Timelines.of(dataset, options.goal or [PURCHASE])
     histories, event_histories = gather_histories(timelines, dataset)
     timelines = timelines.since(events.selection.since if events else NO_TIME)
-    ranker, ranking, movie_users = train_ranker(timelines, options, progress)
+    given = None if test is None else GivenEntries.of(dataset, test)
+    ranker, ranking = train_ranker(timelines, options, given, progress)
     del timelines
     if not model_selection.is_finite(ranker):
         raise StarcastError("The fit of the ranker is not finite. No run was saved.")
@@ -95,7 +95,8 @@ def fit_run(
         progress("Refitting on all ratings", done, len(tuned_recipes))
         models[tuned.recipe.name] = tuned.fit(ratings, options)
     progress("Summarizing the data")
-    read = {name for model in models.values() for name in model.scorer.attribute_names()}
+    if rmse.serving:
+        ranker = ranker.with_ties_by(models[rmse.serving].scorer.linear_part()[0][:-1])
     run = Run(
         scale=dataset.scale,
         users=Vocabulary.of(dataset.user_ids),
@@ -104,12 +105,12 @@ def fit_run(
         titles=TitleIndex.of(ratings.catalogue.titles.tolist()),
         movie_counts=ratings.movie_counts,
         movie_sums=ratings.movie_sums,
-        movie_users=movie_users,
+        movie_users=ranker.movies.counts,
         models=models,
         serving=rmse.serving,
-        ranker=ranker,
+        stored_ranker=ranker,
         events=event_histories,
-        user_attributes=dataset.user_attributes.only(read),
+        user_attributes=dataset.user_attributes.only(attributes_read(models, ranker)),
     )
     return run, {
         "rmse": rmse.model_dump_json().encode(),

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from starcast_core.arrays import Floats, Ints
+from starcast_core.arrays import Floats, Ints, read_only
+from starcast_core.data.times import NO_TIME
 from starcast_core.data.user_arrays import UserArray
 
 
@@ -28,8 +29,16 @@ class EventHistory(NamedTuple):
     times: Ints
 
 
-NO_HISTORY = History(np.empty(0, np.int32), np.empty(0, np.float32), np.empty(0, np.int64))
-NO_EVENTS = EventHistory(np.empty(0, np.int32), np.empty(0, np.uint8), np.empty(0, np.int64))
+NO_HISTORY = read_only(History(*(np.empty(0, kind) for kind in (np.int32, np.float32, np.int64))))
+NO_EVENTS = read_only(EventHistory(*(np.empty(0, kind) for kind in (np.int32, np.uint8, np.int64))))
+
+
+def latest_time(history: History, events: EventHistory) -> int:
+    """Of a user's ratings and events, or NO_TIME."""
+    return max(
+        history.times.item(-1) if len(history.times) else NO_TIME,
+        events.times.item(-1) if len(events.times) else NO_TIME,
+    )
 
 
 @dataclass(frozen=True, eq=False)

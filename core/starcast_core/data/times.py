@@ -43,6 +43,6 @@ def from_compact_date(number: int) -> int | None:
     """The first second of a date written as a number, such as 20240517. None if it is no date."""
     try:
         day = date(number // 10_000, number // 100 % 100, number % 100)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return calendar.timegm(day.timetuple())

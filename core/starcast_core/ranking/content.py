@@ -5,7 +5,7 @@ It finds similar movies, and scores the *cold* ones: those that nobody has rated
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,13 +14,9 @@ from starcast_core.data.catalogue import NO_YEAR, Catalogue
 from starcast_core.features.encoders import Cells, Encoder
 from starcast_core.features.matrix import GENRES, YEAR, FeatureMatrix, fields_of
 from starcast_core.ranking.links import Links
-from starcast_core.ranking.top_n import top_n
 
 DEFAULT_WEIGHTS = {GENRES: 0.75, YEAR: 0.25}
 """Of fields, where there is too little feedback to learn them from."""
-
-_SMALL_INDEX, _PROFILE_FEATURES = 30_000, 128
-"""An index of up to so many cells is read whole. In a larger, so many features are looked up."""
 
 _ERAS = np.array([0, 3, 8, 15, 25, 40, 60])
 """Where eras begin, in years before the catalogue's latest."""
@@ -37,56 +33,24 @@ _LATEST_QUANTILE = 0.998
 _NO_CELLS = Cells(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.float32))
 
 
-@dataclass(frozen=True, eq=False)
-class ContentIndex:
+class ContentIndex(NamedTuple):
     """Some movies' features, both ways round. Two rows' product is those movies' similarity."""
 
     by_movie: Links
-    by_feature: Links
+    cold_by_feature: Links
+    """To the cold movies that have each feature: its value, times their `cold_weights`."""
     cold_weights: Floats
     """What each movie's score is multiplied by, if it is cold. Shape: (movies,)."""
 
     @classmethod
-    def of(cls, cells: Cells, width: int, eras: Ints) -> Self:
-        """From the cells of a matrix of so many features, and each movie's era."""
-        rows, columns, values = cells
-        weights = _COLD_WEIGHTS[eras] * np.bincount(eras)[eras] ** _CROWDING_POWER
-        return cls(
-            Links.of_cells(rows, columns, values, len(eras)),
-            Links.of_cells(columns, rows, values, width),
-            weights.astype(np.float32),
-        )
-
-    def __len__(self) -> int:
-        return len(self.cold_weights)
-
-    def similarities(self, features: Ints, values: Floats) -> Floats:
-        """Each movie's product with a row that has these features, up to 1. Shape: (movies,)."""
-        products = np.zeros(len(self), np.float32)
-        if len(features):
-            self.by_feature.add_to(products, features, values)
-        return np.minimum(products, 1, out=products)
-
-    def products(self, movies: Ints, features: Ints, values: Floats) -> Floats:
-        """The same for only these movies, and with no limit. Shape: (movies,)."""
-        row = np.zeros(len(self.by_feature.spans), np.float32)
-        row[features] = values
-        own = map(self.by_movie.of_source, movies.tolist())
-        return np.array([row[columns] @ weights for columns, weights in own], np.float32)
-
-    def profile(self, movies: Ints, amounts: Floats) -> Floats:
-        """The sum of these movies' rows, each times its amount. Shape: (features,)."""
-        total = np.zeros(len(self.by_feature.spans), np.float32)
-        self.by_movie.add_to(total, movies, amounts)
-        return total
-
-    def matches(self, profile: Floats) -> Floats:
-        """`similarities` to a profile. In a large index, only its strongest features count."""
-        if len(self.by_movie.weights) <= _SMALL_INDEX:
-            return np.minimum(self.by_movie.times(profile), 1)
-        features = profile.astype(np.bool_).nonzero()[0]
-        features = features[top_n(np.abs(profile.take(features)), _PROFILE_FEATURES)]
-        return self.similarities(features, profile.take(features))
+    def of(cls, cells: Cells, width: int, eras: Ints, counts: Ints) -> "ContentIndex":
+        """From the cells of a matrix of so many features, each movie's era and count of users."""
+        is_cold = counts == 0
+        crowds = np.maximum(np.bincount(eras, is_cold), 1)
+        weights = (_COLD_WEIGHTS[eras] * crowds[eras] ** _CROWDING_POWER).astype(np.float32)
+        rows, columns, values = cells.take(is_cold[cells.rows])
+        by_feature = Links.strongest_first(columns, rows, values * weights[rows], width)
+        return cls(Links.of_cells(*cells, len(eras)), by_feature, weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,36 +64,49 @@ class Content:
     weights: dict[str, float]
     latest_year: int
     movies: ContentIndex
-    cold: ContentIndex
-    """Of the ranker's `cold_rows`, in that order."""
+    warm_by_feature: Links
+    """To the other movies that have each feature, beginning with those that have the most users."""
 
     @classmethod
     def of(
-        cls, catalogue: Catalogue, matrix: FeatureMatrix, weights: Mapping[str, float], cold: Ints
+        cls, catalogue: Catalogue, matrix: FeatureMatrix, weights: Mapping[str, float], counts: Ints
     ) -> Self:
-        """From the catalogue's matrix, the weights of fields, and the rows of the cold movies."""
+        """From the catalogue's matrix, the weights of fields, and each movie's count of users."""
         weights = {name: weight for name, weight in weights.items() if name in matrix.blocks}
         encoders = {name: matrix.blocks[name].encoder for name in weights}
-        cells, width = _joined(
+        cells, _ = side_by_side(
             {name: matrix.blocks[name].cells for name in weights}, encoders, weights
         )
+        return cls.of_cells(catalogue, encoders, weights, cells, counts)
+
+    @classmethod
+    def of_cells(
+        cls,
+        catalogue: Catalogue,
+        encoders: dict[str, Encoder],
+        weights: dict[str, float],
+        cells: Cells,
+        counts: Ints,
+    ) -> Self:
+        """The same, from the cells that `side_by_side` gives."""
+        width = sum(encoder.width for encoder in encoders.values())
         years = catalogue.years[catalogue.years != NO_YEAR]
         latest = int(np.quantile(years, _LATEST_QUANTILE, method="higher")) if len(years) else 0
-        eras = _eras(catalogue.years, latest)
-        of_cold = cells.take(np.isin(cells.rows, cold))
-        of_cold = of_cold._replace(rows=cold.searchsorted(of_cold.rows))
-        indexes = ContentIndex.of(cells, width, eras), ContentIndex.of(of_cold, width, eras[cold])
-        return cls(encoders, weights, latest, *indexes)
+        index = ContentIndex.of(cells, width, _eras(catalogue.years, latest), counts)
+        warm = cells.take(counts[cells.rows] > 0)
+        rows, columns, values = warm.take(np.argsort(-counts[warm.rows], kind="stable"))
+        return cls(encoders, weights, latest, index, Links.of_cells(columns, rows, values, width))
 
     def index_of(self, movies: Catalogue) -> ContentIndex:
         """The index of movies that this was not made from, such as those added since."""
         fields = fields_of(movies, self.encoders)
         blocks = {name: self.encoders[name].encode(values) for name, values in fields.items()}
-        cells, width = _joined(blocks, self.encoders, self.weights)
-        return ContentIndex.of(cells, width, _eras(movies.years, self.latest_year))
+        cells, width = side_by_side(blocks, self.encoders, self.weights)
+        eras = _eras(movies.years, self.latest_year)
+        return ContentIndex.of(cells, width, eras, np.zeros(len(movies), int))
 
 
-def _joined(
+def side_by_side(
     blocks: Mapping[str, Cells], encoders: Mapping[str, Encoder], weights: Mapping[str, float]
 ) -> tuple[Cells, int]:
     """The blocks side by side, each times the root of its weight, and their total width."""
@@ -143,6 +120,3 @@ def _joined(
 def _eras(years: Ints, latest: int) -> Ints:
     eras = np.searchsorted(_ERAS, np.maximum(latest - years, 0), "right") - 1
     return np.where(years == NO_YEAR, len(_ERAS), eras)
-
-
-NO_CONTENT = Content.of(Catalogue.of([]), FeatureMatrix(0, {}), {}, np.empty(0, np.intp))

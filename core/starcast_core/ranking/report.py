@@ -18,12 +18,14 @@ class ListMetrics(BaseModel):
 
 
 class HoldOutReport(BaseModel):
-    hold_out: Literal["last_5", "next_visit", "random_5"]
+    hold_out: Literal["last_5", "next_visit", "random_5", "test_file"]
     label: str
     visit: Visit = Field(description="The kind of visit that it measures.")
     users: int = Field(description="How many users' lists were measured.")
-    validation_users: int = Field(description="How many users' lists chose the settings.")
-    settings: dict[str, float]
+    validation_users: int = Field(description="How many users' lists were learned from.")
+    settings: dict[str, float] = Field(
+        description="Each channel's weight in the blend, and `network`: 1 if it orders the lists."
+    )
     worths: dict[str, float] = Field(
         {}, description="What each kind of event says of taste, where a liked rating says 1."
     )

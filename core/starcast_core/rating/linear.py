@@ -24,6 +24,9 @@ class Linear(Scorer):
         ratings: Floats = self.baseline[movies] + products
         return ratings
 
+    def linear_part(self) -> tuple[Floats, Floats]:
+        return self.baseline, self.movie_factors
+
     def fit_user(self, evidence: Evidence) -> Floats:
         """Project the ratings onto the movies' factors, as a truncated SVD does."""
         history = evidence.history

@@ -42,6 +42,13 @@ class Scorer(ABC):
         users' rows of `user_factors`, or what `fold_in` has made of those rows.
         """
 
+    @abstractmethod
+    def linear_part(self) -> tuple[Floats, Floats]:
+        """A `baseline` and `movie_factors`, in float32, by which lists heed its predictions.
+
+        `baseline[i] + user_factors[u] . movie_factors[i]` must be near `score`.
+        """
+
     def error_scale(self, factors: Floats, movies: Rows) -> Floats:
         """How large each pair's error is likely to be, relative to others'. By default, 1."""
         return np.ones(())
@@ -69,7 +76,7 @@ class Scorer(ABC):
         return factors
 
     def attribute_names(self) -> list[str]:
-        """The attributes of users that it reads. A run keeps no others."""
+        """The attributes of users that it reads."""
         return []
 
     def user_arrays(self) -> list[UserArray]:

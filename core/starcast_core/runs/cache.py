@@ -62,7 +62,7 @@ class CachedRun:
                 self._file = _open_to_write(self.path)
                 try:
                     self._sync()
-                except (OSError, DamagedRunError):
+                except OSError, DamagedRunError:
                     self._file.close()
                     _remove(self.path)
                     raise

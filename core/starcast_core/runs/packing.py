@@ -13,7 +13,7 @@ Unpacking copies no array, and runs no code that the manifest could choose.
 import dataclasses
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -61,16 +61,23 @@ class Packed:
                 self._arrays[id(value)] = self.size, value
                 self.size += value.nbytes + -value.nbytes % _ALIGNMENT
             return {"at": self._arrays[id(value)][0], "type": value.dtype.str, "shape": value.shape}
-        if dataclasses.is_dataclass(value):
+        if names := field_names(value):
             if type(value) not in tags.TAGS:
                 raise TypeError(
                     f"To store a {type(value).__name__}, give it a tag in runs/tags.py."
                 )
-            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            fields = {name: getattr(value, name) for name in names}
             return {"tag": tags.TAGS[type(value)]} | self._node_of(fields)
         if isinstance(value, dict):
             return {"fields": {name: self._node_of(field) for name, field in value.items()}}
         return {"value": value}
+
+
+def field_names(value: Any) -> Sequence[str]:
+    """Those of a dataclass or a named tuple. Anything else has none."""
+    if dataclasses.is_dataclass(value):
+        return [field.name for field in dataclasses.fields(value)]
+    return getattr(value, "_fields", ())
 
 
 def unpack(manifest: bytes, image: Any) -> Run:

@@ -1,7 +1,8 @@
 """All that one training job leaves for serving."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +14,9 @@ from starcast_core.data.ids import Vocabulary
 from starcast_core.data.scale import Scale
 from starcast_core.data.title_index import TitleIndex
 from starcast_core.data.user_arrays import UserArray
-from starcast_core.features.matrix import FeatureMatrix
-from starcast_core.ranking.content import DEFAULT_WEIGHTS, NO_CONTENT, Content
 from starcast_core.ranking.ranker import Ranker
 from starcast_core.rating.model import Model
+from starcast_core.runs.conversion import converted
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +41,16 @@ class Run:
     models: dict[str, Model]
     serving: str | None
     """The name of the model that answers by default. With no ratings, there is none."""
-    ranker: Ranker
+    stored_ranker: Ranker | dict[str, Any]
+    """Use `ranker`. Before format 5, it is a dict: see `conversion.py`."""
     events: EventHistories = NO_EVENT_HISTORIES
     user_attributes: Attributes = NO_ATTRIBUTES
-    """Only those that a model reads."""
+    """Only the `attributes_read`."""
+
+    @cached_property
+    def ranker(self) -> Ranker:
+        own = self.stored_ranker
+        return own if isinstance(own, Ranker) else converted(own, self.catalogue, self.movie_users)
 
     @cached_property
     def n_raters(self) -> int:
@@ -59,14 +65,6 @@ class Run:
     def top_decile_count(self) -> float:
         """How many ratings it takes to be among the most rated tenth of movies."""
         return float(np.quantile(self.movie_counts[self.movie_counts > 0], 0.9))
-
-    def with_content(self) -> "Run":
-        """This run or, if its format had no feature matrix, one with that of genres and years."""
-        if self.ranker.content is not NO_CONTENT:
-            return self
-        matrix = FeatureMatrix.of_movies(self.catalogue, DEFAULT_WEIGHTS)
-        content = Content.of(self.catalogue, matrix, DEFAULT_WEIGHTS, self.ranker.cold_rows)
-        return replace(self, ranker=replace(self.ranker, content=content))
 
     def user_arrays(self, of_raters: bool = True) -> list[UserArray]:
         """Every array that holds data about single users, beginning with their ids.
@@ -87,3 +85,9 @@ class Run:
         ids = self.users.ids
         erased: Mask = ids.utf8[ids.starts[:-1]] == 0
         return erased
+
+
+def attributes_read(models: dict[str, Model], ranker: Ranker) -> set[str]:
+    """The names of the users' attributes that any of these reads. A run keeps no others."""
+    of_models = (model.scorer.attribute_names() for model in models.values())
+    return set(ranker.user_encoders).union(*of_models)

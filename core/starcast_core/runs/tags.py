@@ -12,9 +12,10 @@ from starcast_core.data.scale import Scale
 from starcast_core.data.title_index import TitleIndex
 from starcast_core.features.encoders import Directions, Ranks, TfIdf
 from starcast_core.ranking.content import Content, ContentIndex
-from starcast_core.ranking.feedback import Kinds
+from starcast_core.ranking.channels import Channels, Factors
+from starcast_core.ranking.kinds import Kinds
 from starcast_core.ranking.links import Links
-from starcast_core.ranking.ranker import Blend, Channel, Ranker
+from starcast_core.ranking.ranker import Movies, Network, Ranker, Trends
 from starcast_core.rating.bayesian import AttributeEffect, Bayesian, BayesianTime, TimeEffect
 from starcast_core.rating.linear import Linear, Ridge
 from starcast_core.rating.model import Model
@@ -38,8 +39,11 @@ TYPES: dict[str, type] = {
     "time_effect": TimeEffect,
     "attribute_effect": AttributeEffect,
     "ranker": Ranker,
-    "blend": Blend,
-    "channel": Channel,
+    "channels": Channels,
+    "factors": Factors,
+    "network": Network,
+    "movies": Movies,
+    "trends": Trends,
     "links": Links,
     "kinds": Kinds,
     "content": Content,

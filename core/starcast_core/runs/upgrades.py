@@ -83,9 +83,14 @@ UPGRADES = {
         tags={},
         fields={
             "run": {"movie_counts": ["movie_counts", "movie_users"]},
-            # These held only genres and years, from which `Run.with_content` makes them anew.
+            # These held only genres and years, from which `conversion.py` makes them anew.
             "ranker": {"content": [], "cold_content": []},
         },
+    ),
+    5: Upgrade(
+        # These become plain dicts, which `conversion.py` reads.
+        tags=dict.fromkeys(["ranker", "blend", "channel", "content", "content_index"], ""),
+        fields={"run": {"ranker": "stored_ranker"}},
     ),
 }
 """By the format that they lead to, in ascending order."""

@@ -29,7 +29,7 @@ class MovieSummary(TypedDict):
 
 
 class Reason(TypedDict):
-    """One of the user's movies, and what it added to the score.
+    """One of the user's movies, and its share of what speaks for the item.
 
     If that was for an event, `event` is its kind and `rating` is null.
     """

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from starcast_core.arrays import UNKNOWN, Floats
+from starcast_core.arrays import UNKNOWN, Floats, Ints
 from starcast_core.data.times import NO_TIME
 from starcast_core.errors import NotFoundError, UnavailableError
 from starcast_core.rating.model import DECIMALS
-from starcast_core.serving import filters
+from starcast_core.serving import filters, listing
 from starcast_core.serving.answers import (
     MovieDetails,
     MovieList,
@@ -104,8 +104,8 @@ def search(engine: Engine, request: SearchRequest) -> MovieList:
 def similar(engine: Engine, movie_id: str, request: Filter) -> MovieList:
     """The movies most like this one. Raises NotFoundError."""
     catalogue = engine.catalogue
-    scores = engine.run.ranker.similar(_require_row(catalogue, movie_id), catalogue.added_content)
-    return _page(engine, catalogue, scores, request)
+    rows, scores, _ = listing.similar(_require_row(catalogue, movie_id), catalogue, request)
+    return _movie_list(engine, catalogue, rows[rows != UNKNOWN], scores[rows != UNKNOWN])
 
 
 def chart(engine: Engine, request: ChartRequest) -> MovieList:
@@ -151,8 +151,13 @@ def _details(catalogue: LiveCatalogue, row: int) -> MovieDetails:
 
 def _page(engine: Engine, catalogue: LiveCatalogue, scores: Floats, request: Filter) -> MovieList:
     """The requested page of the movies with the best `scores`, which has one for each row."""
+    rows = filters.select(catalogue, scores, request)
+    return _movie_list(engine, catalogue, rows, scores[rows])
+
+
+def _movie_list(engine: Engine, catalogue: LiveCatalogue, rows: Ints, scores: Floats) -> MovieList:
     items: list[ScoredMovie] = [
-        {**_details(catalogue, row), "score": round(scores.item(row), DECIMALS)}
-        for row in filters.select(catalogue, scores, request).tolist()
+        {**_details(catalogue, row), "score": round(score, DECIMALS)}
+        for row, score in zip(rows.tolist(), scores.tolist(), strict=True)
     ]
     return {"run": engine.run_id, "items": items}

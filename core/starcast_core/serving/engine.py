@@ -11,24 +11,14 @@ from starcast_core.data.changes import Change, MovieEdited, Rated
 from starcast_core.data.events import RATING_CODE, value_of
 from starcast_core.data.times import NO_TIME, VISIT_GAP, Visit, now, stamped
 from starcast_core.errors import InputError, NoRatingsError
-from starcast_core.ranking.feedback import Feedback
 from starcast_core.rating.model import BLOCK_PAIRS, DECIMALS, Model
 from starcast_core.runs.run import Run
-from starcast_core.serving import filters
+from starcast_core.serving.listing import rank
 from starcast_core.serving.answers import Item, Prediction, Reason, Recommendations
 from starcast_core.serving.live_catalogue import CatalogueEditor, LiveCatalogue
 from starcast_core.serving.live_users import LiveUsers
 from starcast_core.serving.profiles import LiveUserProfile, UserChanges, UserProfile
 from starcast_core.serving.requests import ListRequest, Pair, VisitorRequest
-
-
-class Ranked(NamedTuple):
-    """The rows of a user's list and their scores, and the visit and feedback that it is for."""
-
-    rows: Ints
-    scores: Floats
-    visit: Visit
-    feedback: Feedback
 
 
 class Engine:
@@ -38,7 +28,7 @@ class Engine:
     """
 
     def __init__(self, run: Run, run_id: int) -> None:
-        self.run, self.run_id = run.with_content(), run_id
+        self.run, self.run_id = run, run_id
         self.users, self._editor = LiveUsers(self.run), CatalogueEditor(self.run)
         self.catalogue = self._editor.catalogue()
 
@@ -170,21 +160,9 @@ class Engine:
         changes = UserChanges(attributes=request.attributes).with_ratings(rated)
         return self._list(None, self.users.visitor(changes, events), request)
 
-    def rank(self, profile: UserProfile, catalogue: LiveCatalogue, request: ListRequest) -> Ranked:
-        """The user's list. The caller passes the `catalogue` that it goes on to use its rows in."""
-        ranker, visit = self.run.ranker, request.visit
-        history, events = profile.history(), profile.events()
-        if visit is None:
-            latest = max(_latest(history.times), _latest(events.times))
-            visit = "same" if time.time() - latest <= VISIT_GAP else "new"
-        feedback = ranker.feedback(history, events, visit)
-        scores = ranker.scores(feedback, visit)
-        if catalogue.added:
-            added = ranker.cold_scores(catalogue.added_content, feedback, visit, scores)
-            scores = np.concatenate([scores, added])
-        had = None if request.repeats else profile.had_rows(feedback.had, catalogue)
-        rows = filters.select(catalogue, scores, request, had)
-        return Ranked(rows, scores.take(rows), visit, feedback)
+    def warm_up(self) -> None:
+        """Load the compiled code of lists, so that no request waits for it."""
+        self.recommend_to_visitor(VisitorRequest())
 
     def _not_as_trained(self, user_ids: Sequence[str], users: Ints) -> dict[str, UserProfile]:
         """Those of these users whose factors are not simply a row of a model."""
@@ -202,25 +180,26 @@ class Engine:
     def _list(
         self, user_id: str | None, profile: UserProfile, request: ListRequest
     ) -> Recommendations:
-        """`rank`, with each movie described and given its predicted rating, and any reasons."""
+        """The list, with each movie described and given its predicted rating, and any reasons."""
         catalogue, name = self.catalogue, self.run.serving
-        rows, scores, visit, feedback = self.rank(profile, catalogue, request)
+        lists, (visit,) = rank([profile], catalogue, request)
+        rows = lists.rows[0]
+        rows = rows if rows.item(-1) != UNKNOWN else rows[rows != UNKNOWN]
         ratings = [None] * len(rows)
         if name:
             pairs = profile.factors(name), profile.rater_row, catalogue.fitted_rows(rows)
             ratings = self.run.models[name].ratings(*pairs, NO_TIME).tolist()
-        columns = map(catalogue.summary, rows.tolist()), scores.tolist(), ratings
+        columns = map(catalogue.summary, rows.tolist()), lists.scores[0].tolist(), ratings
         items: list[Item] = [
             {**movie, "score": score, "rating": rating}  # type: ignore[typeddict-item]
-            for movie, score, rating in zip(*columns, strict=True)
+            for movie, score, rating in zip(*columns, strict=False)
         ]
         if request.explain:
-            reasons = self.run.ranker.explain(feedback, visit, rows, catalogue.added_content)
-            for item, of_item in zip(items, reasons, strict=True):
-                item["because"] = [_reason(catalogue, feedback, *reason) for reason in of_item]
+            for item, reasons in zip(items, lists.reasons[0].tolist(), strict=False):
+                item["because"] = [_reason(catalogue, *own) for own in reasons if own[-1] > 0]
         return {
             "user_id": user_id,
-            "user_known": user_id is not None and len(feedback.movies) > 0,
+            "user_known": user_id is not None and profile.is_known(),
             "run": self.run_id,
             "visit": visit,
             "items": items,
@@ -232,21 +211,17 @@ def _time_of(pair: Pair) -> int:
     return NO_TIME if when is None else when
 
 
-def _latest(times: Ints) -> int:
-    return times.item(-1) if len(times) else NO_TIME
-
-
 def _reason(
-    catalogue: LiveCatalogue, feedback: Feedback, position: int, contribution: float
+    catalogue: LiveCatalogue, row: int, kind: int, rating: float, contribution: float
 ) -> Reason:
-    """The movie at this position in the feedback, as the reason for an item."""
-    movie = catalogue.summary(feedback.movies.item(position))
+    """From the fields of a REASON."""
+    movie = catalogue.summary(row)
     reason: Reason = {
         "movie_id": movie["movie_id"],
         "title": movie["title"],
-        "rating": round(feedback.ratings.item(position), DECIMALS),
-        "contribution": contribution,
+        "rating": round(rating, DECIMALS),
+        "contribution": round(contribution, DECIMALS),
     }
-    if feedback.kinds is not None and (code := feedback.kinds.item(position)) != RATING_CODE:
-        reason["rating"], reason["event"] = None, catalogue.run.ranker.kinds.names[code]
+    if kind != RATING_CODE:
+        reason["rating"], reason["event"] = None, catalogue.run.ranker.kinds.names[kind]
     return reason

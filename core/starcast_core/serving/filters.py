@@ -1,12 +1,13 @@
-"""The one step that every list passes through: filter the movies, and take a page of the best."""
+"""The one step that every list passes through: from a request to the movies that it allows."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
-from starcast_core.arrays import UNKNOWN, Floats, Ints, Mask
+from starcast_core.arrays import UNKNOWN, Floats, Ints, Mask, read_only
 from starcast_core.data.catalogue import NO_YEAR, Catalogue
+from starcast_core.ranking.queries import Selection
 from starcast_core.ranking.top_n import top_n
 from starcast_core.serving.fields import CommaSeparated
 from starcast_core.serving.live_catalogue import LiveCatalogue
@@ -40,30 +41,30 @@ It runs only if the field differs from its default, and its result is cached by 
 _DEFAULTS = {name: Filter.model_fields[name].default for name in MOVIE_FILTERS}
 
 
-def select(
-    catalogue: LiveCatalogue, scores: Floats, request: Filter, had: Ints | None = None
-) -> Ints:
-    """The rows of the requested page, best first, without hidden movies and the `had` rows.
-
-    `scores` has a score for each row of the catalogue. Those filtered out are set to -inf.
-    """
+def selection_of(catalogue: LiveCatalogue, request: Filter) -> Selection:
+    """The movies that the request allows. Hidden ones never pass."""
     conditions = [
         (predicate, value)
         for name, predicate in MOVIE_FILTERS.items()
         if (value := getattr(request, name)) != _DEFAULTS[name]
     ]
-    if conditions:
-        scores += catalogue.score_mask(tuple(conditions))
-    if len(catalogue.hidden_rows):
-        scores[catalogue.hidden_rows] = -np.inf
-    if had is not None:
-        scores.put(had, -np.inf)
+    selection = catalogue.selection(tuple(conditions))
+    if request.include is not None:
+        selection = selection.only(
+            _rows_of(catalogue, request.include), catalogue.run.ranker.movies.places
+        )
     if request.exclude:
-        scores[_rows_of(catalogue, request.exclude)] = -np.inf
-    if request.include is None:
-        return top_n(scores, request.offset + request.n)[request.offset :]
-    rows = np.unique(_rows_of(catalogue, request.include))
-    return rows[top_n(scores[rows], request.offset + request.n)[request.offset :]]
+        selection = selection._replace(excluded=read_only(_rows_of(catalogue, request.exclude)))
+    return selection
+
+
+def select(catalogue: LiveCatalogue, scores: Floats, request: Filter) -> Ints:
+    """The rows of the requested page, by these scores, which has one for each row and is changed."""
+    passes, order, excluded = selection_of(catalogue, request)
+    if len(order) < len(passes):
+        scores[~passes] = -np.inf
+    scores[excluded] = -np.inf
+    return top_n(scores, request.offset + request.n)[request.offset :]
 
 
 def _rows_of(catalogue: LiveCatalogue, ids: Iterable[str]) -> Ints:
@@ -75,4 +76,4 @@ def _rows_of(catalogue: LiveCatalogue, ids: Iterable[str]) -> Ints:
             rows += map(catalogue.row, id_.split_ids())
         else:
             rows.append(row)
-    return np.array([row for row in rows if row != UNKNOWN], np.intp)
+    return np.array([row for row in rows if row != UNKNOWN], np.int32)

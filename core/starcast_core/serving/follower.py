@@ -37,8 +37,9 @@ class Follower:
     It is safe to share between threads. Loading a run holds up neither answers nor `catch_up`.
     """
 
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    def __init__(self, store: Store, warms_up: bool = False) -> None:
+        """If it `warms_up`, a run is ready to make lists before it is served."""
+        self.store, self._warms_up = store, warms_up
         self.served: ServedRun | None = None
         self.problem: str | None = "Starting."
         """Why the active run is not the one being served, or is not being followed."""
@@ -146,6 +147,8 @@ class Follower:
             return self.served.cached
         cached = CachedRun(self.store, info)
         fresh = ServedRun(cached, Engine(cached.run, info.id), info.sequence)
+        if self._warms_up:
+            fresh.engine.warm_up()
         self._replay(fresh)
         with self._applying:
             self._replay(fresh)

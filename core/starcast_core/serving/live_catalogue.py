@@ -1,8 +1,8 @@
 """A run's catalogue, with the movies that were added or edited since it was trained."""
 
 from collections.abc import Callable, Hashable, Mapping
-from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from functools import cache, lru_cache, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,13 @@ from starcast_core.data.changes import MovieEdited
 from starcast_core.data.ids import hash_ids
 from starcast_core.data.title_index import TitleIndex
 from starcast_core.ranking.content import ContentIndex
+from starcast_core.ranking.queries import Selection
+from starcast_core.ranking.ranker import Ranker
 from starcast_core.runs.run import Run
 from starcast_core.serving.answers import MovieSummary
+
+if TYPE_CHECKING:
+    from starcast_core.ranking.lister import Lister
 
 Condition = tuple[Callable[[Catalogue, Any], Mask], Hashable]
 """A predicate that says which movies of a catalogue pass, and the value to call it with."""
@@ -23,8 +28,8 @@ Condition = tuple[Callable[[Catalogue, Any], Mask], Hashable]
 _CACHED_SUMMARIES = 4096
 """Enough for the movies that most lists are made of."""
 
-_CACHED_MASKS = 32
-"""Each takes four bytes a movie."""
+_CACHED_SELECTIONS = 32
+"""Each takes up to five bytes a movie."""
 
 
 class _Descriptions(NamedTuple):
@@ -44,11 +49,11 @@ class _Descriptions(NamedTuple):
 
 
 class _Added(NamedTuple):
-    """The added movies' rows, by id and by its hash, and the index by which they are scored."""
+    """The added movies' rows, by id and by its hash, and what lists them with the rest."""
 
     rows: Mapping[str, int]
     rows_by_hash: Mapping[int, int]
-    content: ContentIndex
+    lister: Callable[[], "Lister"]
 
 
 class LiveCatalogue:
@@ -66,11 +71,11 @@ class LiveCatalogue:
         attributes: Callable[[int], dict[str, Value]],
     ) -> None:
         self.run, self.n_fitted, self._described = run, len(run.catalogue), described
-        self.added, self._added_by_hash, self.added_content = added
-        self.hidden, self.hidden_rows = hidden, hidden.nonzero()[0]
+        self.added, self._added_by_hash, self.lister = added
+        self.hidden = hidden
         self.attributes = attributes
         """Gives those of the movie with a row."""
-        self._masks: dict[tuple[Condition, ...], Floats] = {}
+        self._selections: dict[tuple[Condition, ...], Selection] = {}
         self.summary = lru_cache(_CACHED_SUMMARIES)(
             lambda row: summary_of(described.by_row.get(row) or run.catalogue[row])
         )
@@ -97,21 +102,23 @@ class LiveCatalogue:
         scores[self._described.rows] = self._described.titles.scores(query)
         return scores
 
-    def score_mask(self, conditions: tuple[Condition, ...]) -> Floats:
-        """To add to scores: 0 for each row that passes all the conditions, and else -inf."""
-
-        def passes(movies: Catalogue) -> Mask:
-            each = [predicate(movies, value) for predicate, value in conditions]
-            return np.asarray(np.all(each, axis=0))
-
-        mask = self._masks.get(conditions)
-        if mask is None:
-            if len(self._masks) >= _CACHED_MASKS:
-                self._masks.clear()
-            passing = np.append(passes(self.run.catalogue), np.zeros(len(self.added), np.bool_))
-            passing[self._described.rows] = passes(self._described.catalogue)
-            mask = self._masks[conditions] = np.where(passing, np.float32(0), np.float32(-np.inf))
-        return mask
+    def selection(self, conditions: tuple[Condition, ...]) -> Selection:
+        """The movies that pass all the conditions, and are not hidden."""
+        selection = self._selections.get(conditions)
+        if selection is None:
+            if len(self._selections) >= _CACHED_SELECTIONS:
+                self._selections.clear()
+            passes = ~self.hidden
+            for predicate, value in conditions:
+                own = np.append(
+                    predicate(self.run.catalogue, value), np.zeros(len(self.added), np.bool_)
+                )
+                own[self._described.rows] = predicate(self._described.catalogue, value)
+                passes &= own
+            selection = self._selections[conditions] = Selection.of(
+                passes, self.run.ranker.movies.order
+            )
+        return selection
 
 
 class CatalogueEditor:
@@ -168,7 +175,16 @@ class CatalogueEditor:
         attributes = Attributes.of(self._run.catalogue.attributes.types, documents)
         movies = Catalogue.of([self._movies[row] for row in rows.values()], attributes)
         by_hash = dict(zip(hash_ids(rows).tolist(), rows.values(), strict=True))
-        return _Added(rows, by_hash, self._run.ranker.content.index_of(movies))
+        ranker = self._run.ranker
+        return _Added(
+            rows, by_hash, cache(partial(_lister, ranker, ranker.content.index_of(movies)))
+        )
+
+
+def _lister(ranker: Ranker, added: ContentIndex) -> "Lister":
+    from starcast_core.ranking.lister import Lister  # It loads numba, which predictions do without.
+
+    return Lister(ranker, added)
 
 
 def _attributes_now(fitted: Attributes, changed: Mapping[int, str], row: int) -> dict[str, Value]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from starcast_core.arrays import UNKNOWN
 from starcast_core.data.changes import Change, Erased, Rated, UserEdited, erasure_key
-from starcast_core.runs.run import Run
+from starcast_core.runs.run import Run, attributes_read
 from starcast_core.serving.live_events import LiveEvents
 from starcast_core.serving.profiles import NO_CHANGES, LiveUserProfile, UserChanges, UserProfile
 
@@ -25,9 +25,7 @@ class LiveUsers:
         self._changed_by_key: dict[str, str] = {}
         self._unblanked: set[str] = set()
         self._live_profile = lru_cache(_CACHED_PROFILES)(partial(LiveUserProfile, run))
-        self._read = {
-            name for model in run.models.values() for name in model.scorer.attribute_names()
-        }
+        self._read = attributes_read(run.models, run.ranker)
 
     def apply(
         self, changes: Sequence[Change], events: Iterable[Sequence[Any]], unblanked: Iterable[str]

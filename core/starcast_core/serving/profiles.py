@@ -38,9 +38,12 @@ class UserProfile:
         """Their events, with the run's rows for the movies."""
         return self.run.events[self.row]
 
+    def attributes(self) -> Mapping[str, Value]:
+        return self.run.user_attributes[self.row]
+
     def evidence(self) -> Evidence:
         """All that a rating model reads of them."""
-        return Evidence(self.history(), self.events().movies, self.run.user_attributes[self.row])
+        return Evidence(self.history(), self.events().movies, self.attributes())
 
     def factors(self, model: str) -> Floats:
         """Their vector in the rating model of that name. Shape: (factors,)."""
@@ -50,9 +53,9 @@ class UserProfile:
         factors: Floats = scorer.user_factors[self.row]
         return factors
 
-    def had_rows(self, had: Ints, catalogue: LiveCatalogue) -> Ints:
-        """The rows in `catalogue` of all that they already have, given `Feedback.had`."""
-        return had
+    def timeline(self, catalogue: LiveCatalogue) -> tuple[History, EventHistory]:
+        """Their `history` and `events`, in which added movies have their rows in `catalogue`."""
+        return self.history(), self.events()
 
     def ratings(self) -> list[tuple[str, float, int | None]]:
         """The movie id, rating and timestamp of each of their ratings."""
@@ -94,6 +97,7 @@ class LiveUserProfile(UserProfile):
         self._trained = UserProfile(run, row)
         self._changes, self._records = changes, np.frombuffer(records, RECORD)
         self._factors: dict[str, Floats] = {}
+        self._timeline: tuple[Mapping[str, int], History, EventHistory] | None = None
 
     def is_known(self) -> bool:
         return len(self._history.movies) + len(self._events.movies) > 0
@@ -104,9 +108,10 @@ class LiveUserProfile(UserProfile):
     def events(self) -> EventHistory:
         return self._events
 
-    def evidence(self) -> Evidence:
-        evidence, attributes = super().evidence(), self._changes.attributes
-        return evidence if attributes is None else evidence._replace(attributes=attributes)
+    def attributes(self) -> Mapping[str, Value]:
+        return (
+            super().attributes() if self._changes.attributes is None else self._changes.attributes
+        )
 
     def factors(self, model: str) -> Floats:
         if model not in self._factors:
@@ -114,13 +119,21 @@ class LiveUserProfile(UserProfile):
             self._factors[model] = scorer.fold_in(self.rater_row, old, self.evidence())
         return self._factors[model]
 
-    def had_rows(self, had: Ints, catalogue: LiveCatalogue) -> Ints:
-        rated, hashes = self._had_beyond_the_run
-        if not (rated or hashes):
-            return had
-        added = [*map(catalogue.row, rated), *map(catalogue.added_row_by_hash, hashes)]
-        rows: Ints = np.append(had, added)
-        return rows.compress(rows != UNKNOWN)
+    def timeline(self, catalogue: LiveCatalogue) -> tuple[History, EventHistory]:
+        if not catalogue.added:
+            return self._history, self._events
+        known = self._timeline
+        if known is None or known[0] is not catalogue.added:
+            rated = np.array([*map(catalogue.row, self._changes.ratings)], np.int32)
+            movies = self._records["movie"].copy()
+            hashes = self._records["id_hash"][movies == UNKNOWN].tolist()
+            movies[movies == UNKNOWN] = [*map(catalogue.added_row_by_hash, hashes)]
+            known = self._timeline = (
+                catalogue.added,
+                self._with_ratings(rated),
+                self._with_events(movies),
+            )
+        return known[1:]
 
     def ratings(self) -> list[tuple[str, float, int | None]]:
         changes = self._changes.ratings
@@ -129,43 +142,32 @@ class LiveUserProfile(UserProfile):
         return kept + [(c.movie_id, c.rating, c.timestamp) for c in live if c.rating is not None]
 
     @cached_property
-    def _rated_rows(self) -> Ints:
-        """The run's row for the movie of each live rating, or UNKNOWN."""
-        return self.run.catalogue.vocabulary.rows(list(self._changes.ratings))
-
-    @cached_property
-    def _had_beyond_the_run(self) -> tuple[list[str], list[int]]:
-        """Of the movies that they have and the run lacks: the ids of the rated ones, and the
-        hashed ids of the others."""
-        changes = zip(self._changes.ratings.values(), self._rated_rows.tolist(), strict=True)
-        rated = [c.movie_id for c, row in changes if row == UNKNOWN and c.rating is not None]
-        records = self._records[self._records["movie"] == UNKNOWN]
-        records = records[self.run.ranker.kinds.bars()[records["kind"]]]
-        latest = {own[1:4]: own[4] for own in records.tolist()}
-        return rated, [id_hash for (id_hash, _, _), counts in latest.items() if counts]
-
-    @cached_property
     def _history(self) -> History:
-        """The run's history, less the movies that changed, plus the live ratings."""
-        old, changes = self._trained.history(), self._changes.ratings.values()
-        if not changes:
-            return old
-        is_replaced = np.zeros(len(self.run.catalogue) + 1, np.bool_)
-        is_replaced[self._rated_rows] = True
-        ratings = np.array([change.rating for change in changes], np.float32)  # None becomes NaN.
-        times = np.array([change.timestamp for change in changes], np.int64)
-        both = History._make(map(np.append, old, (self._rated_rows, ratings, times)))
-        kept = np.concatenate([~is_replaced[old.movies], ~np.isnan(ratings)]).nonzero()[0]
-        order = kept[both.times[kept].argsort(kind="stable")]
-        return History._make(column[order] for column in both)
+        return self._with_ratings(self.run.catalogue.vocabulary.rows(list(self._changes.ratings)))
 
     @cached_property
     def _events(self) -> EventHistory:
-        """The run's events and the live ones. Of two that are alike, the later arrival stands."""
+        return self._with_events(self._records["movie"])
+
+    def _with_ratings(self, rows: Ints) -> History:
+        """The run's history, less the movies that changed, plus the live ratings of these rows."""
+        old, changes = self._trained.history(), self._changes.ratings.values()
+        if not changes:
+            return old
+        is_replaced = np.isin(old.movies, rows)
+        ratings = np.array([change.rating for change in changes], np.float32)  # None becomes NaN.
+        times = np.array([change.timestamp for change in changes], np.int64)
+        both = History._make(map(np.append, old, (rows.astype(np.int32), ratings, times)))
+        kept = np.concatenate([~is_replaced, ~np.isnan(ratings)]).nonzero()[0]
+        order = kept[both.times[kept].argsort(kind="stable")]
+        return History._make(column[order] for column in both)
+
+    def _with_events(self, rows: Ints) -> EventHistory:
+        """The run's events, and the live ones on these rows. Of two alike, the later one stands."""
         old, records = self._trained.events(), self._records
         if not len(records):
             return old
-        live = (records[name] for name in ("movie", "kind", "time"))
+        live = rows, records["kind"], records["time"]
         both = EventHistory._make(map(np.concatenate, zip(old, live, strict=True)))
         is_kept = np.concatenate([np.ones(len(old.movies), np.bool_), records["counts"]])
         order = np.lexsort(both)

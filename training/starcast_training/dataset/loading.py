@@ -107,7 +107,8 @@ def load(cluster: Cluster, read: Callable[[Any], Partition], contents: Contents)
     described = {movie.movie_id: movie for movie in contents.movies}
     movie_ids = _sorted_ids([own.movies for own in rated + had], described)
     rater_ids = _sorted_ids([own.users for own in rated], ())
-    with_attributes = contents.user_attributes.documents if len(rater_ids) else ()
+    has_any = any(len(own.users) for own in rated + had)
+    with_attributes = contents.user_attributes.documents if has_any else ()
     others = _sorted_ids([own.users for own in had], with_attributes)
     user_ids = pa.concat_arrays([rater_ids, others.filter(pc.invert(pc.is_in(others, rater_ids)))])
     if not len(user_ids):

@@ -20,6 +20,7 @@ from starcast_core.data.history import (
 )
 from starcast_core.data.ids import hash_ids
 from starcast_core.data.times import NO_TIME
+from starcast_core.features.matrix import FeatureMatrix
 from starcast_training.dataset.events import is_since
 from starcast_training.dataset.loading import Dataset
 from starcast_training.dataset.ratings import Ratings, Side
@@ -71,6 +72,7 @@ class Timelines:
 
     users: Side
     user_hashes: Array
+    user_features: FeatureMatrix
     kinds: list[str]
     ratings: Ratings
     dropped: Ints
@@ -101,7 +103,10 @@ class Timelines:
         parts = [*ratings.by_user, *(events.pieces if events else ())]
         shards = ratings.cluster.shuffle(_scatter, parts, _build, targets, layout)
         side = Side(ratings.cluster, shards, counts)
-        return cls(side, user_hashes, kinds, ratings, np.empty(0, np.int64))
+        features = ratings.user_features
+        if len(counts) > ratings.n_users:
+            features = FeatureMatrix.of_users(dataset.user_attributes, len(counts))
+        return cls(side, user_hashes, features, kinds, ratings, np.empty(0, np.int64))
 
     @cached_property
     def kind_counts(self) -> Ints:

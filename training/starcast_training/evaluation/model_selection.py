@@ -1,6 +1,5 @@
 """Tuning the rating models on validation data, evaluating them, and choosing the one to serve."""
 
-import dataclasses
 import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from starcast_core.options import TrainOptions
 from starcast_core.progress import Progress
 from starcast_core.rating.model import Model
 from starcast_core.rating.report import ModelMetrics, Protocol, RmseReport
+from starcast_core.runs.packing import field_names
 from starcast_training.dataset import splits
 from starcast_training.dataset.loading import Dataset
 from starcast_training.dataset.ratings import Ratings
@@ -41,8 +41,8 @@ class TunedRecipe(NamedTuple):
 
 def is_finite(value: Any) -> bool:
     """Whether a fitted dataclass has no NaN or infinity, in any field or any field of those."""
-    if dataclasses.is_dataclass(value):
-        return all(is_finite(getattr(value, field.name)) for field in dataclasses.fields(value))
+    if names := field_names(value):
+        return all(is_finite(getattr(value, name)) for name in names)
     if isinstance(value, dict):
         return all(map(is_finite, value.values()))
     return not isinstance(value, np.ndarray | float) or bool(np.isfinite(value).all())

@@ -16,7 +16,7 @@ from starcast_core.data.events import (
     RATING_CODE,
 )
 from starcast_core.errors import InputError
-from starcast_core.ranking.feedback import DEFAULT_WORTHS, Kinds
+from starcast_core.ranking.kinds import DEFAULT_WORTHS, Kinds
 from starcast_training.dataset.timelines import Timelines, TimelineShard
 
 _LEAST_WORTH = 0.1

@@ -4,14 +4,15 @@ A *decision* is a rating, or an event of a kind that lists should lead to. A spl
 at some decision, and holds out all that follows, so that no later view gives a purchase away.
 """
 
-from itertools import pairwise
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Array, Ints, Mask, starts_of
 from starcast_core.data.events import RATING_CODE
-from starcast_core.data.history import NO_EVENTS, EventHistory, History
+from starcast_core.data.history import EventHistory, History
 from starcast_core.data.times import NO_TIME, VISIT_GAP, Visit
 from starcast_training.dataset.splits import GOLDEN_RATIO, pair_hashes
 from starcast_training.dataset.timelines import Timelines, TimelineShard
@@ -24,7 +25,7 @@ N_HELD = 5
 class HistorySplit(NamedTuple):
     """A way to hold out some of each history, and the kind of visit that it tests."""
 
-    name: Literal["last_5", "next_visit", "random_5"]
+    name: Literal["last_5", "next_visit", "random_5", "test_file"]
     label: str
     visit: Visit
 
@@ -35,18 +36,27 @@ RANDOM_5 = HistorySplit("random_5", "Random 5", "new")
 
 
 class HeldOutUser(NamedTuple):
-    """One user as a fit saw them, and the held-out movies on which they reached the goal.
+    """One user as a fit saw them, and what they `had` by then.
 
-    `had` is what they had before. Those of the held-out movies are in `again`, and the rest in
-    `liked`, where one that the fit never saw is UNKNOWN.
+    `liked` has the other movies on which they went on to reach the goal, with UNKNOWN for one that
+    the fit never saw. `time` is that of their first held-out entry.
     """
 
     row: int
     history: History
-    liked: Ints
+    events: EventHistory
     had: Ints
-    events: EventHistory = NO_EVENTS
-    again: Ints = NO_EVENTS.movies
+    liked: Ints
+    time: int
+
+
+class HoldOut(NamedTuple):
+    """`is_held(shard)` marks the held-out entries of a shard of the whole timelines."""
+
+    method: HistorySplit
+    is_held: Callable[[TimelineShard], Mask]
+    users: list[HeldOutUser]
+    """Those who reach the goal among them."""
 
 
 class _Rule(NamedTuple):
@@ -59,23 +69,56 @@ class _Rule(NamedTuple):
 
 def split_histories(
     timelines: Timelines, goal: Goal, method: HistorySplit, most: int, seed: int
-) -> tuple[Timelines, list[HeldOutUser]]:
-    """Split the timelines of at most `most` users, drawn by the seed.
-
-    Return the timelines that remain, and each of those users who went on to reach the goal.
-    """
+) -> HoldOut:
+    """Split the timelines of at most `most` users, drawn by the seed."""
     rule = _Rule(method, goal, timelines.user_hashes, timelines.ratings.movie_hashes, seed)
     eligible = np.concatenate(list(timelines.users.map(_is_eligible, rule))).nonzero()[0]
     salt = np.random.default_rng(seed).integers(2**63, dtype=np.uint64)
     lottery = (timelines.user_hashes[eligible] ^ salt) * np.uint64(GOLDEN_RATIO)
     is_chosen = np.zeros(len(timelines.user_hashes), np.bool_)
     is_chosen[eligible[lottery.argsort(kind="stable")[:most]]] = True
-    kept = timelines.without(_is_held, rule, is_chosen)
-    is_known = timelines.ratings.catalogue.is_described()
-    for has_entries in kept.users.map(_has_entries):
-        is_known |= has_entries
+    is_held = partial(_is_held, rule=rule, is_chosen=is_chosen)
+    is_known = known_movies(timelines, is_held)
     of_shards = timelines.users.map(_held_out_users, rule, is_chosen, is_known)
-    return kept, [user for some in of_shards for user in some]
+    return HoldOut(method, is_held, [user for some in of_shards for user in some])
+
+
+def without_all(timelines: Timelines, hold_outs: Sequence[HoldOut]) -> Timelines:
+    """The timelines, less what any of these hold-outs of them holds."""
+    return timelines.without(_is_held_by_any, [own.is_held for own in hold_outs])
+
+
+def known_movies(timelines: Timelines, is_held: Callable[[TimelineShard], Mask]) -> Mask:
+    """Whether each movie is described, or has an entry that is not held out."""
+    is_known = timelines.ratings.catalogue.is_described()
+    for has_entries in timelines.users.map(_has_entries, is_held):
+        is_known |= has_entries
+    return is_known
+
+
+def held_out_users(
+    kept: TimelineShard, held: TimelineShard, goal: Goal, is_known: Mask
+) -> list[HeldOutUser]:
+    """Those of a shard's users who reach the goal among their `held` entries."""
+    reached, is_known = held.only(goal.is_reached(held)), np.append(is_known, False)
+    ratings, events, bars, users = kept.history(), kept.events(), goal.kinds.bars(), []
+    rating_starts = starts_of(kept.kinds == RATING_CODE)[kept.starts]
+    all_starts = kept.starts, rating_starts, kept.starts - rating_starts, reached.starts
+    for at in reached.counts().nonzero()[0].tolist():
+        entries, rated, with_events, goals = (slice(*own[at : at + 2]) for own in all_starts)
+        had = kept.columns[entries][bars[kept.kinds[entries]]]
+        movies = np.setdiff1d(reached.columns[goals], had)
+        users.append(
+            HeldOutUser(
+                kept.first + at,
+                History._make(column[rated] for column in ratings),
+                EventHistory._make(column[with_events] for column in events),
+                had,
+                np.where(is_known.take(movies, mode="clip"), movies, UNKNOWN),
+                held.times.item(held.starts[at]),
+            )
+        )
+    return users
 
 
 def _cuts(shard: TimelineShard, rule: _Rule) -> tuple[Ints, Ints | None]:
@@ -114,37 +157,17 @@ def _is_held(shard: TimelineShard, rule: _Rule, is_chosen: Mask) -> Mask:
     return held
 
 
-def _has_entries(shard: TimelineShard) -> Mask:
-    return np.bincount(shard.columns, minlength=shard.width) > 0
+def _is_held_by_any(shard: TimelineShard, each: list[Callable[[TimelineShard], Mask]]) -> Mask:
+    return np.asarray(np.any([is_held(shard) for is_held in each], axis=0))
+
+
+def _has_entries(shard: TimelineShard, is_held: Callable[[TimelineShard], Mask]) -> Mask:
+    return np.bincount(shard.columns[~is_held(shard)], minlength=shard.width) > 0
 
 
 def _held_out_users(
     shard: TimelineShard, rule: _Rule, is_chosen: Mask, is_known: Mask
 ) -> list[HeldOutUser]:
-    """The shard's chosen users who reach the goal among their held-out entries."""
     chosen = shard.only(np.repeat(is_chosen[shard.span], shard.counts()))
     is_held = _is_held(chosen, rule, is_chosen)
-    kept, reached = chosen.only(~is_held), chosen.only(is_held & rule.goal.is_reached(chosen))
-    is_rating, bars, users = kept.kinds == RATING_CODE, rule.goal.kinds.bars(), []
-    ratings, events = kept.history(), kept.events()
-    rating_starts = starts_of(is_rating)[kept.starts]
-    spans = [
-        *map(pairwise, (kept.starts, rating_starts, kept.starts - rating_starts, reached.starts))
-    ]
-    for row, bounds in enumerate(zip(*spans, strict=True), shard.first):
-        if bounds[-1][0] < bounds[-1][1]:
-            entries, rated, with_events, goals = (slice(*own) for own in bounds)
-            had = kept.columns[entries][bars[kept.kinds[entries]]]
-            movies = np.unique(reached.columns[goals])
-            is_again = np.isin(movies, had)
-            users.append(
-                HeldOutUser(
-                    row,
-                    History._make(column[rated] for column in ratings),
-                    np.where(is_known[movies], movies, UNKNOWN)[~is_again],
-                    had,
-                    EventHistory._make(column[with_events] for column in events),
-                    movies[is_again],
-                )
-            )
-    return users
+    return held_out_users(chosen.only(~is_held), chosen.only(is_held), rule.goal, is_known)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from starcast_core.arrays import Floats
+from starcast_core.arrays import UNKNOWN, Floats, Ints
 from starcast_core.ranking.top_n import top_n
 from starcast_training.ranking.history_splits import HeldOutUser
 
@@ -14,30 +14,34 @@ _DISCOUNTS = 1 / np.log2(np.arange(LIST_LENGTH) + 2)
 
 
 class Quality(NamedTuple):
-    """NDCG and recall for each user, and the share of the catalogue that was in any list."""
+    """NDCG and recall for each user, and how many distinct movies were in any list."""
 
     ndcg: Floats
     recall: Floats
-    coverage: float
+    listed: int
 
 
-def measure(users: Sequence[HeldOutUser], score: Callable[[HeldOutUser], Floats]) -> Quality:
-    """Make each user's list, and compare it with their held-out `liked` movies.
+def measure(users: Sequence[HeldOutUser], lists: Ints) -> Quality:
+    """Compare each user's list with their held-out `liked` movies.
 
-    `score(user)` returns a new array of shape (movies,). A liked movie that the fit never saw
-    counts as a miss.
+    `lists` has the shape (users, LIST_LENGTH), with UNKNOWN past a list's end. A liked movie that
+    the fit never saw counts as a miss.
     """
     ndcg, recall = np.zeros((2, len(users)))
-    listed: set[int] = set()
-    size = 1
-    for number, user in enumerate(users):
-        scores = score(user)
-        scores[user.had] = -np.inf
-        movies, liked = top_n(scores, LIST_LENGTH).tolist(), set(user.liked.tolist())
-        hits = [rank for rank, movie in enumerate(movies) if movie in liked]
-        if hits:
+    for number, (user, movies) in enumerate(zip(users, lists.tolist(), strict=True)):
+        liked = set(user.liked.tolist()) - {UNKNOWN}
+        if hits := [rank for rank, movie in enumerate(movies) if movie in liked]:
             ndcg[number] = _DISCOUNTS[hits].sum() / _DISCOUNTS[: len(user.liked)].sum()
             recall[number] = len(hits) / len(user.liked)
-        listed.update(movies)
-        size = len(scores)
-    return Quality(ndcg, recall, len(listed) / size)
+    return Quality(ndcg, recall, len(np.unique(lists[lists != UNKNOWN])))
+
+
+def lists_by(score: Callable[[HeldOutUser], Floats], users: Sequence[HeldOutUser]) -> Ints:
+    """A baseline's lists. `score(user)` returns a new array of shape (movies,)."""
+    lists = np.full((len(users), LIST_LENGTH), UNKNOWN)
+    for movies, user in zip(lists, users, strict=True):
+        scores = score(user)
+        scores[user.had] = -np.inf
+        best = top_n(scores, LIST_LENGTH)
+        movies[: len(best)] = best
+    return lists

@@ -1,46 +1,134 @@
-"""Scores that are the same for everyone, for a user of whom nothing is known."""
+"""What is known of each movie whoever asks: how popular it is and was, and what its users are like."""
 
 import numpy as np
+from scipy import sparse
 
-from starcast_core.arrays import Array, Floats
-from starcast_core.data.times import NO_TIME
-from starcast_training.dataset.ratings import Ratings
-from starcast_training.dataset.splits import time_cutoff
-from starcast_training.dataset.timelines import Timelines
-from starcast_training.ranking.statistics import Statistics
+from starcast_core.arrays import Array, Floats, Ints
+from starcast_core.data.catalogue import NO_YEAR
+from starcast_core.data.events import RATING_CODE
+from starcast_core.data.times import NO_TIME, VISIT_GAP
+from starcast_core.ranking.kinds import LOVED
+from starcast_core.ranking.links import Links
+from starcast_core.ranking.ranker import Movies, Trends
+from starcast_core.ranking.top_n import top_n
+from starcast_training.dataset.ratings import Side
+from starcast_training.dataset.timelines import Timelines, TimelineShard
+from starcast_training.ranking.sequences import Coding, Sequences
 
-_RECENT_SHARE = 0.1
-"""The latest tenth of the ratings and events count as recent."""
+_MAX_PERIODS, _MAX_CELLS = 128, 8_000_000
+"""There are fewer periods if there would be more cells of period and movie than this."""
+
+_MEMORIES = 0.015, 0.1
+"""A trend's count falls to 1 / e over this share of all entries."""
+
+_TIMES_SAMPLED = 20_000
+"""Of a shard, to find the periods."""
+
+_PERIOD_LINKS = 200
 
 _LIKE_WEIGHT, _USER_WEIGHT = 0.05, 0.001
 """Of any like and of any user, beside a recent like. They order movies that have none."""
 
-_MEAN_SHRINKAGE = 5
-"""A movie's mean is taken with this many average ratings added to its own."""
+_SHRINKAGE = 5
+"""A movie's means are taken with this many average entries added to its own."""
 
 
-def start_of_recent(timelines: Timelines) -> int:
-    """The time after which ratings and events count as recent."""
+def measure(
+    timelines: Timelines, sequences: Side, coding: Coding, described: Movies
+) -> tuple[Movies, Trends, Links]:
+    """`Ranker.movies` and `trends`, and links from each period to what was liked most just before."""
+    size = len(described.counts)
+    counts, likes, *sums = sum(sequences.map(_sums, size))
+    means = [
+        (own + _SHRINKAGE * own.sum() / max(counts.sum(), 1)) / (counts + _SHRINKAGE)
+        for own in sums
+    ]
+    trends, of_periods, recent = _trends(timelines, coding, likes)
+    trending = (recent + _LIKE_WEIGHT * likes + _USER_WEIGHT * counts) * means[0] ** 2
+    entries, goals = np.log1p(sum(timelines.users.map(_entries_and_goals, coding)))
+    years = timelines.ratings.catalogue.years
+    known = years[years != NO_YEAR]
+    ages = np.log1p(
+        known.max(initial=0)
+        - np.where(years == NO_YEAR, np.median(known) if len(known) else 0, years)
+    )
+    popularity = np.log1p(counts)
+    statistics = np.column_stack(
+        [popularity, *means, entries - popularity, goals - popularity, ages]
+    )
+    movies = described.with_popularity(counts, trending, statistics)
+    return movies, trends, of_periods
+
+
+def _sums(sequences: Sequences, size: int) -> Floats:
+    """Each movie's users and likes; then the sums over its users of its level, its place in their
+    history, the log of that, their history's log length, and whether they had returned."""
+    lengths = sequences.per_entry(sequences.lengths()).astype(np.float32)
+    places = lengths - sequences.ages()
+    levels = np.where(sequences.kinds == RATING_CODE, sequences.levels, LOVED - 1) / LOVED
+    of_entries = (
+        None,
+        sequences.targets(),
+        levels,
+        places / lengths,
+        np.log(places),
+        np.log(lengths),
+        sequences.is_returning,
+    )
+    return np.array([np.bincount(sequences.movies, own, size) for own in of_entries], float)
+
+
+def _entries_and_goals(shard: TimelineShard, coding: Coding) -> Ints:
+    reached = shard.columns[coding.goal.is_reached(shard)]
+    return np.array([np.bincount(own, minlength=shard.width) for own in (shard.columns, reached)])
+
+
+def _trends(timelines: Timelines, coding: Coding, likes: Floats) -> tuple[Trends, Links, Floats]:
+    """The trends, the links from each period, and each movie's recent likes at the data's end."""
+    size = len(likes)
     if not timelines.is_mostly_dated:
-        return NO_TIME
-    return time_cutoff(timelines.users, _RECENT_SHARE * timelines.dated)
+        return Trends.none(), top_links([likes], _PERIOD_LINKS), likes
+    times, absences = map(np.concatenate, zip(*timelines.users.map(_sampled_times), strict=True))
+    periods = int(np.clip(_MAX_CELLS // size, 2, _MAX_PERIODS))
+    starts = np.unique(np.quantile(times, np.linspace(0, 1, periods)[1:], method="lower")) + 1
+    by_period = sum(timelines.users.map(_likes_by_period, coding, starts))
+    decays = np.exp(-1 / (len(starts) * np.array(_MEMORIES)))
+    levels = np.zeros((len(starts) + 1, size, len(decays)), np.uint8)
+    recent, liked = np.zeros((size, len(decays))), [likes]
+    for period in range(len(starts)):
+        recent = recent * decays + by_period[[period]].toarray().T
+        levels[period + 1] = np.minimum(np.log1p(4 * recent) * 16, 255)
+        liked.append(recent @ (1 - decays))
+    absence = int(np.quantile(absences, 0.9)) if len(absences) else 0
+    return Trends(starts, levels, absence), top_links(liked, _PERIOD_LINKS), recent[:, -1]
 
 
-def trending(statistics: Statistics, ratings: Ratings) -> Floats:
-    """How popular and well liked each movie is now, `normalized`. Shape: (movies,).
-
-    It is mostly the count of recent likes, times the square of the mean's place on the scale. An
-    event counts as a like by its worth.
-    """
-    likes, recent_likes = statistics.likes()
-    scores = recent_likes + _LIKE_WEIGHT * likes + _USER_WEIGHT * statistics.movie_counts
-    if ratings.count:
-        sums = ratings.movie_sums + _MEAN_SHRINKAGE * ratings.mean
-        means = sums / (ratings.movie_counts + _MEAN_SHRINKAGE)
-        scores *= ((means - ratings.scale.low) / ratings.scale.width) ** 2
-    return normalized(scores)
+def _sampled_times(shard: TimelineShard) -> tuple[Ints, Ints]:
+    """Some of its entries' times, among them the latest, and some of the gaps between visits."""
+    is_dated, gaps = shard.times != NO_TIME, np.diff(shard.times)
+    gaps = gaps[(gaps > VISIT_GAP) & is_dated[:-1] & (np.diff(shard.rows()) == 0)]
+    times, gaps = (
+        np.sort(own)[::-1][:: len(own) // _TIMES_SAMPLED + 1]
+        for own in (shard.times[is_dated], gaps)
+    )
+    return times, gaps
 
 
-def normalized(values: Array) -> Floats:
-    """The vector in float32, scaled to a length of 1 unless it is all zeros."""
-    return (values / max(float(np.linalg.norm(values)), 1e-12)).astype(np.float32)
+def _likes_by_period(shard: TimelineShard, coding: Coding, starts: Ints) -> Array:
+    """A sparse matrix of likes, in which an event counts by its worth. Shape: (periods, movies)."""
+    of_ratings = np.where(shard.values >= coding.goal.liked, 1, 0.3)
+    worths = np.where(shard.kinds == RATING_CODE, of_ratings, coding.worths.clip(0)[shard.kinds])
+    cells = starts.searchsorted(shard.times, "right"), shard.columns
+    matrix: Array = sparse.csr_array((worths, cells), shape=(len(starts) + 1, shard.width))
+    return matrix
+
+
+def top_links(scores: list[Floats], most: int) -> Links:
+    """Links from each of these rows of scores to its highest positive ones, with a length of 1."""
+    sources, targets, weights = [np.empty(0, int)], [np.empty(0, int)], [np.empty(0)]
+    for source, own in enumerate(scores):
+        best = top_n(np.where(own > 0, own, -np.inf), most)
+        sources.append(np.full(len(best), source))
+        targets.append(best)
+        weights.append(own[best] / max(float(np.linalg.norm(own[best])), 1e-12))
+    return Links.of_cells(*map(np.concatenate, (sources, targets, weights)), len(scores))

@@ -1,42 +1,33 @@
-"""Timelines as the ranker's regressions read them: each movie once, with its input and target."""
+"""Timelines as channels are fitted from them: each movie once, with its input and its target."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from starcast_core.arrays import Array, Floats, Ints, Mask
-from starcast_core.data.events import RATING_CODE
-from starcast_core.data.scale import Scale
+from starcast_core.arrays import Array, Floats, Ints, Mask, starts_of
+from starcast_core.data.events import DISLIKE_CODE, RATING_CODE
 from starcast_core.data.times import NO_TIME, VISIT_GAP
-from starcast_core.ranking.feedback import amounts_of, combine
 from starcast_training.dataset.timelines import TimelineShard
+from starcast_training.ranking.goals import Goal
+
+_OF_ENTRIES = "movies", "kinds", "levels", "is_liked_rating", "is_returning"
 
 
-def level_bounds(scale: Scale | None) -> Floats:
-    """The four ratings that divide a scale into five levels, as a scale of five stars has.
-
-    With no scale, every rating has the middle level.
-    """
-    if scale is None:
-        return np.array([-1e30, -1e30, 1e30, 1e30], np.float32)
-    return np.array([scale.low + scale.width * eighths / 8 for eighths in (1, 3, 5, 7)], np.float32)
-
-
-class Reading(NamedTuple):
-    """How timelines are read: by these `level_bounds`, and the `worths` of kinds."""
+class Coding(NamedTuple):
+    """How entries become numbers: by these `level_bounds`, this goal, and the `worths` of kinds."""
 
     level_bounds: Floats
-    liked: float
+    goal: Goal
     worths: Floats
-    recent_after: int
 
 
 @dataclass(frozen=True, eq=False)
 class Sequences:
-    """A shard of users, with one entry for each of their movies, oldest first.
+    """Some users, with one entry for each of their movies, oldest first.
 
-    That is the entry which speaks for the pair, as in `Feedback`, at the time of its latest.
+    That is the rating or event which speaks for the pair, at the time of the pair's latest.
     """
 
     starts: Ints
@@ -47,14 +38,31 @@ class Sequences:
     is_liked_rating: Mask
     is_returning: Mask
     """Whether each entry is dated over VISIT_GAP after its user's first, or that one is undated."""
-    is_recent: Mask
-    sample_keys: Ints
-    """A random byte for each user, by which large data is sampled."""
+    users: Ints
+    """Each user's row in the dataset."""
     worths: Floats
+
+    @classmethod
+    def joined(cls, parts: Sequence["Sequences"]) -> "Sequences":
+        columns = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in (*_OF_ENTRIES, "users")
+        }
+        lengths = np.concatenate([part.lengths() for part in parts])
+        return replace(parts[0], starts=starts_of(lengths), **columns)
+
+    def only(self, is_kept: Mask) -> "Sequences":
+        """With only these entries."""
+        columns = {name: getattr(self, name)[is_kept] for name in _OF_ENTRIES}
+        return replace(self, starts=starts_of(is_kept)[self.starts], **columns)
+
+    def lengths(self) -> Ints:
+        """How many entries each user has."""
+        return np.diff(self.starts)
 
     def per_entry(self, of_user: Array) -> Array:
         """Repeat each user's value for each of their entries. Shape: (entries,)."""
-        return np.repeat(of_user, np.diff(self.starts))
+        return np.repeat(of_user, self.lengths())
 
     def ages(self) -> Ints:
         """For each entry, how many later ones its user has. Shape: (entries,)."""
@@ -62,34 +70,51 @@ class Sequences:
         return ages
 
     def inputs(self, level_weights: Floats) -> Floats:
-        """What each entry feeds a model that has these weights for ratings."""
-        return amounts_of(self.kinds, level_weights[self.levels], self.worths[self.kinds])
+        """What each entry feeds a model: this weight for a rating's level, or an event's worth."""
+        return np.where(
+            self.kinds == RATING_CODE, level_weights[self.levels], self.worths[self.kinds]
+        )
 
     def targets(self, not_liked: float = 0) -> Floats:
         """How much each entry is to be foretold: 1 for a liked rating, and an event's worth."""
         of_ratings = np.where(self.is_liked_rating, np.float32(1), np.float32(not_liked))
-        return amounts_of(self.kinds, of_ratings, np.maximum(self.worths, 0)[self.kinds])
+        return np.where(
+            self.kinds == RATING_CODE, of_ratings, np.maximum(self.worths, 0)[self.kinds]
+        )
 
 
-def sequences_of(shard: TimelineShard, reading: Reading, user_hashes: Array) -> Sequences:
+def sequences_of(shard: TimelineShard, coding: Coding) -> Sequences:
     """The sequences of one shard's users."""
     starts, movies, kinds, values = shard.starts, shard.columns, shard.kinds, shard.values
     firsts = np.repeat(np.append(shard.times, 0)[starts[:-1]], shard.counts())
     times = shard.times
     if (kinds != RATING_CODE).any():
-        deciding, latest, _ = combine(
-            shard.pairs(), kinds, np.zeros(len(kinds), int), reading.worths
-        )
+        deciding, latest = _one_for_each_pair(shard.pairs(), kinds, coding.worths)
         starts, times, firsts = latest.searchsorted(starts), times[latest], firsts[latest]
         movies, kinds, values = movies[deciding], kinds[deciding], values[deciding]
     return Sequences(
         starts,
         movies,
         kinds,
-        reading.level_bounds.searchsorted(values).astype(np.uint8),
-        values >= reading.liked,
+        coding.level_bounds.searchsorted(values).astype(np.uint8),
+        values >= coding.goal.liked,
         (times > firsts + VISIT_GAP) & (times != NO_TIME),
-        times > reading.recent_after,
-        user_hashes[shard.span].astype(np.uint8),
-        reading.worths,
+        np.arange(shard.span.start, shard.span.stop),
+        coding.worths,
     )
+
+
+def _one_for_each_pair(pairs: Ints, kinds: Ints, worths: Floats) -> tuple[Ints, Ints]:
+    """The positions of the entry that speaks for each pair, and of its latest, by the latter.
+
+    The first is its latest rating or dislike, or else its event of the highest worth.
+    """
+    ranks = worths.argsort(kind="stable").argsort()
+    ranks[[RATING_CODE, DISLIKE_CODE]] = len(ranks)
+    order = (pairs * np.int64(256) + ranks[kinds]).argsort(kind="stable")
+    ordered = pairs[order]
+    firsts = np.append(True, ordered[1:] != ordered[:-1]).nonzero()[0]
+    deciding = order[np.append(firsts[1:], len(order)) - 1]
+    latest = np.maximum.reduceat(order, firsts)
+    by_time = latest.argsort()
+    return deciding[by_time], latest[by_time]

@@ -1,38 +1,41 @@
-"""Tune the ranker for each kind of visit, evaluate it, and fit the one to serve."""
+"""Learn the ranker's ordering, measure its lists on held-out entries, and fit the one to serve."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
-from starcast_core.arrays import UNKNOWN, Floats, Ints
 from starcast_core.data.events import RATING_CODE
-from starcast_core.options import TrainOptions
+from starcast_core.options import Preset, TrainOptions
 from starcast_core.progress import Progress, quietly
-from starcast_core.ranking.ranker import Ranker
+from starcast_core.ranking.channels import USE_OF_VISIT
+from starcast_core.ranking.kinds import level_bounds
+from starcast_core.ranking.queries import NO_PREDICTOR, Predictor, Queries
+from starcast_core.ranking.lister import Lister
+from starcast_core.ranking.ranker import Movies, Ranker
 from starcast_core.ranking.report import HoldOutReport, ListMetrics, RankingReport
+from starcast_core.arrays import Floats, Mask, read_only
 from starcast_training.dataset.splits import split_cells
 from starcast_training.dataset.timelines import Timelines
 from starcast_training.models.bayesian import plan_for, run_chain
-from starcast_training.ranking import popularity
-from starcast_training.ranking.fitting import BlendParams, RankerFactory
-from starcast_training.ranking.goals import Goal, choose_goal, first_worths
+from starcast_training.ranking.fitting import Fitter
+from starcast_training.ranking.given_split import GivenEntries, split_given
+from starcast_training.ranking.goals import choose_goal
 from starcast_training.ranking.history_splits import (
     LAST_5,
     NEXT_VISIT,
     RANDOM_5,
     HeldOutUser,
-    HistorySplit,
+    HoldOut,
     split_histories,
+    without_all,
 )
-from starcast_training.ranking.metrics import measure
-from starcast_training.ranking.tuning import scores_of, tune
+from starcast_training.ranking.metrics import LIST_LENGTH, lists_by, measure
+from starcast_training.ranking.ordering import Ordering, learn_ordering
 
-Scoring = Callable[[HeldOutUser], Floats]
-
-_TEST_USERS = {"fast": 1000, "default": 3000, "best": 10_000}
-"""By preset: the most users whose lists are measured. Validation takes two thirds as many."""
+TEST_USERS = {"fast": 1000, "default": 3000, "best": 10_000}
+"""By preset: the most users whose timelines are split."""
 
 _HITS = {
     False: "less what they had rated. A hit is a held-out movie that they rated in the top quarter "
@@ -42,84 +45,87 @@ _HITS = {
 """By whether there are events."""
 
 _PROTOCOL = (
-    "Each user's top 10 is drawn from the whole catalogue, {} Settings were chosen on a second "
-    "hold-out of the same kind, taken from what remained. The served fit then took in everything."
+    "Each user's top 10 is made as it is served, from the whole catalogue, {} Nothing that was "
+    "held out had a part in the fit or its settings. The served channels then took in everything."
 )
 
-
-class TrainedRanker(NamedTuple):
-    """The ranker, the report of how its settings did, and how many users each movie has."""
-
-    ranker: Ranker
-    report: RankingReport
-    movie_users: Ints
+_STAGE = "Fitting and evaluating the ranker"
 
 
 def train_ranker(
-    timelines: Timelines, options: TrainOptions, progress: Progress = quietly
-) -> TrainedRanker:
-    """Tune and measure a ranker on held-out ends of the timelines, then fit it on all of them."""
+    timelines: Timelines,
+    options: TrainOptions,
+    test: GivenEntries | None = None,
+    progress: Progress = quietly,
+) -> tuple[Ranker, RankingReport]:
+    """Measure a ranker on `test`, or else on the ends of the timelines. Then fit it on all."""
+    progress(_STAGE, 0, 3)
     goal = choose_goal(timelines, options.goal)
-    methods = (LAST_5, NEXT_VISIT) if timelines.is_mostly_dated else (RANDOM_5,)
-    results = []
-    for done, method in enumerate(methods):
-        progress("Tuning and evaluating the ranker", done, len(methods) + 1)
-        most = _TEST_USERS[options.preset]
-        kept, users = split_histories(timelines, goal, method, most, options.seed)
-        results.append(evaluate(kept, goal, users, method, options))
-        del kept
-    progress("Tuning and evaluating the ranker", len(methods), len(methods) + 1)
-    same, new = results[0][0], results[-1][0]
-    recent_after = popularity.start_of_recent(timelines)
-    factory = RankerFactory(timelines, goal, options.preset, [same, new], recent_after)
-    ranker = factory.ranker(same, new, popularity.trending(factory.statistics, timelines.ratings))
+    if test is None:
+        methods = (LAST_5, NEXT_VISIT) if timelines.is_mostly_dated else (RANDOM_5,)
+        most = TEST_USERS[options.preset]
+        hold_outs = [split_histories(timelines, goal, own, most, options.seed) for own in methods]
+    else:
+        hold_outs = [split_given(timelines, goal, test)]
+    fitter = Fitter(timelines, goal, options.preset)
+    ordering = learn_ordering(without_all(timelines, hold_outs), fitter, options)
+    progress(_STAGE, 1, 3)
+    reports = [_evaluate(timelines, own, fitter, ordering, options) for own in hold_outs]
+    progress(_STAGE, 2, 3)
+    ranker = ordering.applied_to(fitter.fit(timelines, ordering.worths))
     events = {timelines.kinds[code]: int(timelines.kind_counts[code]) for code in _codes(timelines)}
-    report = RankingReport(
+    return ranker, RankingReport(
         protocol=_PROTOCOL.format(_HITS[bool(events)]),
-        hold_outs=[report for _, report in results],
+        hold_outs=reports,
         goal=goal.names(timelines.kind_counts),
         events=events,
         fields=ranker.content.weights,
     )
-    return TrainedRanker(ranker, report, factory.statistics.movie_counts)
 
 
-def evaluate(
-    kept: Timelines,
-    goal: Goal,
-    held_out: Sequence[HeldOutUser],
-    method: HistorySplit,
+def _evaluate(
+    timelines: Timelines,
+    hold_out: HoldOut,
+    fitter: Fitter,
+    ordering: Ordering,
     options: TrainOptions,
-) -> tuple[BlendParams, HoldOutReport]:
-    """Tune and fit a ranker on `kept`, and measure it and the baselines on the held-out users."""
-    params, n_validation = tune(kept, goal, method, options, _TEST_USERS[options.preset] * 2 // 3)
-    users, models = [user for user in held_out if len(user.liked)], []
+) -> HoldOutReport:
+    """Fit channels without the hold-out, and measure their lists and the baselines' on it."""
+    method, users = hold_out.method, [user for user in hold_out.users if len(user.liked)]
+    use, models = USE_OF_VISIT[method.visit], []
     if users:
-        factory = RankerFactory(kept, goal, options.preset, [params])
-        ranker, popular = factory.ranker(params, params), factory.statistics.movie_counts
-        del factory
-        scorings: dict[tuple[str, str], Scoring] = {
-            ("ranker", "Ranker"): lambda user: scores_of(ranker, user, method.visit),
-            ("popular", "Most popular"): lambda user: popular.astype(np.float32),
-        }
+        kept = without_all(timelines, [hold_out])
+        ranker = ordering.applied_to(fitter.fit(kept, ordering.worths))
+        counts, predictor = ranker.movies.counts.astype(np.float32), NO_PREDICTOR
+        lists = {("popular", "Most popular"): lists_by(lambda _: counts.copy(), users)}
         if kept.kind_counts[RATING_CODE]:
-            scorings["predicted_rating", "Sorted by predicted rating"] = _by_rating(kept, options)
-        for (model, label), score in scorings.items():
-            ndcg, recall, coverage = measure(users, score)
-            figures = {"ndcg": ndcg.mean(), "recall": recall.mean(), "coverage": coverage}
+            predictor = _predictor(kept, users, options.seed)
+            ranker = ranker.with_ties_by(predictor.baseline[:-1])
+            by_rating = lists_by(_by_rating(predictor, users, counts > 0), users)
+            lists["predicted_rating", "Sorted by predicted rating"] = by_rating
+        lister = Lister(ranker)
+        queries = Queries.of(
+            [(user.history, user.events) for user in users],
+            [(use, False, user.time) for user in users],
+        )
+        served = lister.lists(queries, lister.everything(), LIST_LENGTH, predictor=predictor).rows
+        for (model, label), rows in ({("ranker", "Ranker"): served} | lists).items():
+            ndcg, recall, listed = measure(users, rows)
+            figures = {
+                "ndcg": ndcg.mean(),
+                "recall": recall.mean(),
+                "coverage": listed / len(counts),
+            }
             models.append(ListMetrics(model=model, label=label, **figures))
-    settings, codes = params._asdict(), _codes(kept)
-    worths = settings.pop("worths") or first_worths(kept, goal).tolist()
-    if not codes:
-        del settings["revisits"], settings["repeats"]
-    return params, HoldOutReport(
+    worths = ordering.worths.tolist()
+    return HoldOutReport(
         hold_out=method.name,
         label=method.label,
         visit=method.visit,
         users=len(users),
-        validation_users=n_validation,
-        settings=settings,
-        worths={kept.kinds[code]: round(worths[code], 3) for code in codes},
+        validation_users=ordering.users[use],
+        settings=ordering.settings(use),
+        worths={timelines.kinds[code]: round(worths[code], 3) for code in _codes(timelines)},
         models=models,
     )
 
@@ -130,19 +136,22 @@ def _codes(timelines: Timelines) -> list[int]:
     return [code for code in by_count if code != RATING_CODE and timelines.kind_counts[code]]
 
 
-def _by_rating(kept: Timelines, options: TrainOptions) -> Scoring:
-    """Scores that are the predictions of a quick fit of `bayesian` to the kept ratings."""
+def _predictor(kept: Timelines, users: list[HeldOutUser], seed: int) -> Predictor:
+    """For these users, from a quick fit of `bayesian` to the kept ratings."""
     ratings, _, user_rows, movie_rows = split_cells(
-        replace(kept.ratings, events=None), kept.dropped
+        replace(kept.ratings, events=None), np.unique(kept.dropped)
     )
-    scorer = run_chain(ratings, plan_for(ratings, "fast"), options.seed, timed=False)
-    rows = movie_rows[:-1]
-    baseline = np.where(rows == UNKNOWN, -np.inf, scorer.baseline[rows]).astype(np.float32)
-    movie_factors = scorer.movie_factors[rows].T.copy()
+    scorer = run_chain(ratings, plan_for(ratings, "fast"), seed, timed=False)
+    rows = user_rows.take([user.row for user in users], mode="clip")  # The last is UNKNOWN.
+    of_movies = scorer.baseline[movie_rows], scorer.movie_factors[movie_rows]
+    return read_only(Predictor(*of_movies, scorer.user_factors[rows]))
 
-    def score(user: HeldOutUser) -> Floats:
-        row = user_rows[min(user.row, len(user_rows) - 1)]  # One who never rated is UNKNOWN.
-        scores: Floats = baseline + scorer.user_factors[row] @ movie_factors
-        return scores
 
-    return score
+def _by_rating(
+    predictor: Predictor, users: list[HeldOutUser], is_warm: Mask
+) -> Callable[[HeldOutUser], Floats]:
+    """Scores that are the predictions for the movies that have any users."""
+    baseline = np.where(is_warm, predictor.baseline[:-1], np.float32(-np.inf))
+    movie_factors = predictor.movie_factors[:-1].T.copy()
+    factors_of = dict(zip((user.row for user in users), predictor.user_factors, strict=True))
+    return lambda user: baseline + factors_of[user.row] @ movie_factors

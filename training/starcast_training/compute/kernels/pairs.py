@@ -3,7 +3,7 @@
 import numpy as np
 
 from starcast_core.arrays import Floats, Ints
-from starcast_training.compute.kernels.vectors import kernel
+from starcast_core.kernels.compiling import kernel
 
 
 @kernel

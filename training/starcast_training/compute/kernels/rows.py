@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from starcast_core.arrays import Floats, Ints
-from starcast_training.compute.kernels.vectors import (
+from starcast_core.kernels.compiling import kernel
+from starcast_core.kernels.vectors import (
     LANES,
     broadcast,
     inverse_root,
-    kernel,
     load,
     store,
     total,

@@ -11,6 +11,7 @@ from starcast_core.arrays import Array, Floats, Mask
 from starcast_core.data import limits
 from starcast_core.data.events import VIEW
 from starcast_core.data.times import NO_TIME
+from starcast_core.data.times import NO_TIME
 from starcast_core.errors import InputError
 from starcast_core.options import ImportOptions
 from starcast_training.ingest.reading.bad_rows import SKIP_ADVICE
@@ -71,6 +72,12 @@ class ReadEvents(Pairs):
             totals = np.add.reduceat(self.values, (~is_repeat).nonzero()[0])
             self.keep(~is_repeat)
             self.values, self.duplicates = totals, int(is_repeat.sum())
+
+    def table(self) -> pa.Table:
+        """As a table of EVENT_SCHEMA."""
+        texts = (own.texts.take(own.codes) for own in (self.users, self.movies, self.kinds))
+        times = pa.array(self.times, mask=self.times == NO_TIME)
+        return pa.table([*texts, times, self.values], schema=EVENT_SCHEMA)
 
     def kind_counts(self) -> dict[str, int]:
         """How many events each kind has, the commonest first."""

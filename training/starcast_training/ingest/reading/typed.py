@@ -89,7 +89,7 @@ def _arrow(column: Any) -> pa.Array:
         return column
     try:
         return pa.array(column, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # It holds values of several types.
+    except pa.ArrowException, OverflowError:  # It holds values of several types.
         cells = column.astype(object).where(column.notna()) if hasattr(column, "notna") else column
         return texts_of_values(list(cells))
 

@@ -5,26 +5,17 @@ Offsets count elements of a contiguous float32 array of any shape, and are not c
 
 import operator
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, models, overload, register_model
-from xxhash import xxh3_64_hexdigest
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 
 LANES = 16 if "+avx512f" in _FEATURES else 8
 """Eight accumulators of this length fit the registers of AVX-512, AVX2 and NEON alike."""
-
-_SOURCES = xxh3_64_hexdigest(
-    b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
-)
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INDEX = ir.IntType(32)
@@ -36,21 +27,6 @@ class _VectorType(types.Type):  # type: ignore[misc]
 
 vector = _VectorType(f"float32x{LANES}")
 register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
-
-
-def kernel(function: Callable[P, T]) -> Callable[P, T]:
-    """Compile on first use, keep the result on disk if any folder allows, and run without the GIL.
-
-    numba notices edits only of a kernel's own file, so the name under which it is kept has a
-    digest of all the files here.
-    """
-    function.__qualname__ += f"_{_SOURCES}"
-    options = {"nogil": True, "fastmath": True, "error_model": "numpy"}
-    try:
-        compiled = njit(cache=True, **options)(function)
-    except RuntimeError:  # No folder is writable.
-        compiled = njit(**options)(function)
-    return cast("Callable[P, T]", compiled)
 
 
 def _instruction(returns: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -119,6 +95,12 @@ def zeros(builder: Any) -> Any:
 def broadcast(builder: Any, array: Any, offset: Any) -> Any:
     """A vector that has this one element of the array in every lane."""
     return _splat(builder, builder.load(builder.gep(array, [offset])))
+
+
+@_instruction(vector)
+def maximum(builder: Any, a: Any, b: Any) -> Any:
+    """The larger in each lane."""
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
 @_instruction(vector)

@@ -1,0 +1,115 @@
+"""Lists from a ranker: the Python side of the compiled stages. Importing it loads numba."""
+
+import threading
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from starcast_core.arrays import UNKNOWN, read_only
+from starcast_core.data.attributes import Value
+from starcast_core.data.catalogue import Catalogue
+from starcast_core.ranking.channels import Method
+from starcast_core.ranking.content import ContentIndex, side_by_side
+from starcast_core.ranking.links import Links
+from starcast_core.ranking.queries import (
+    MAX_REASONS,
+    NO_PREDICTOR,
+    REASON,
+    Lists,
+    Predictor,
+    Queries,
+    Selection,
+)
+from starcast_core.ranking.ranker import Ranker
+from starcast_core.ranking.stages.arrays import CANDIDATES, Contents, Reading, Workspace
+from starcast_core.ranking.stages.features import count_features
+from starcast_core.ranking.stages.pipeline import Copies, Fitted, make_lists
+
+_NO_COPIES = Copies(np.zeros((0, 0), np.int32), *np.zeros((2, 0, 0, 0), np.float32))
+_NO_REASONS = np.zeros((0, 0, 0), REASON)
+
+
+class Lister:
+    """Makes lists of a ranker's movies and any `added` ones. Threads may share it."""
+
+    def __init__(self, ranker: Ranker, added: ContentIndex | None = None) -> None:
+        self.ranker, content, kinds = ranker, ranker.content, ranker.kinds
+        added = content.index_of(Catalogue.of([])) if added is None else added
+        self.size = len(ranker.movies.counts) + len(added.cold_weights)
+        self._fitted = read_only(
+            Fitted(
+                Reading(ranker.level_bounds, ranker.worths, kinds.is_goal, kinds.bars()),
+                ranker.channels,
+                ranker.network,
+                ranker.uses_network,
+                ranker.movies,
+                ranker.trends,
+                Contents(content.movies, added, content.warm_by_feature),
+                ranker.channels.methods.tolist().index(Method.CONTENT),
+            )
+        )
+        self._of_thread = threading.local()
+
+    def everything(self) -> Selection:
+        """The selection that every movie passes."""
+        return Selection.of(np.ones(self.size, np.bool_), self.ranker.movies.order)
+
+    def lists(
+        self,
+        queries: Queries,
+        selection: Selection,
+        n: int,
+        offset: int = 0,
+        predictor: Predictor = NO_PREDICTOR,
+        explain: bool = False,
+    ) -> Lists:
+        """The `n` movies from `offset` on, for each query."""
+        shape = len(queries.table), n
+        reasons = np.zeros((*shape, MAX_REASONS), REASON) if explain else _NO_REASONS
+        lists = Lists(np.full(shape, UNKNOWN, np.int32), np.zeros(shape, np.float32), reasons)
+        self._make(queries, selection, predictor, offset, lists, _NO_COPIES)
+        return lists
+
+    def candidates(self, queries: Queries, selection: Selection) -> Copies:
+        """Each query's candidates. Shapes: (queries, CANDIDATES), then channels + 1 or features."""
+        shape, candidates = (len(queries.table), CANDIDATES), self._workspace().candidates
+        copies = Copies(
+            np.empty(shape, np.int32),
+            np.empty((*shape, len(candidates.scores)), np.float32),
+            np.empty((*shape, len(candidates.features)), np.float32),
+        )
+        empty = np.empty((shape[0], 0), np.int32), np.empty((shape[0], 0), np.float32)
+        self._make(queries, selection, NO_PREDICTOR, 0, Lists(*empty, _NO_REASONS), copies)
+        return copies
+
+    def encode_users(self, attributes: Sequence[Mapping[str, Value]]) -> Links:
+        """`Queries.attributes`, from those of each query's user."""
+        encoders = self.ranker.user_encoders
+        blocks = {
+            name: own.encode(user.get(name) for user in attributes)
+            for name, own in encoders.items()
+        }
+        cells, _ = side_by_side(blocks, encoders, dict.fromkeys(encoders, 1))
+        return read_only(Links.of_cells(*cells, len(attributes)))
+
+    def _make(
+        self,
+        queries: Queries,
+        selection: Selection,
+        predictor: Predictor,
+        offset: int,
+        lists: Lists,
+        copies: Copies,
+    ) -> None:
+        depth = max(min(offset + lists.rows.shape[1], len(selection.order)), CANDIDATES)
+        heap, work = np.empty(CANDIDATES + depth, np.int64), self._workspace()
+        make_lists(self._fitted, queries, selection, predictor, offset, work, heap, lists, copies)
+
+    def _workspace(self) -> Workspace:
+        try:
+            work: Workspace = self._of_thread.work
+        except AttributeError:
+            ranker = self.ranker
+            widths = len(ranker.content.warm_by_feature.spans), len(ranker.channel_names)
+            work = self._of_thread.work = Workspace.of(self.size, *widths, count_features(ranker))
+        return work

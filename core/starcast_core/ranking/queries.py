@@ -1,0 +1,106 @@
+"""What lists are asked for, in the arrays that the compiled stages take."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from starcast_core.arrays import Array, Floats, Ints, Mask, read_only, starts_of
+from starcast_core.data.history import NO_EVENTS, NO_HISTORY, EventHistory, History
+from starcast_core.ranking.links import NO_LINKS, Links
+
+QUERY = np.dtype(
+    [
+        ("first_rating", "i8"),
+        ("rating_stop", "i8"),
+        ("first_event", "i8"),
+        ("event_stop", "i8"),
+        ("use", "i8"),  # SAME_VISIT, NEW_VISIT or SIMILAR.
+        ("repeats", "i8"),  # Whether the list may hold what the user already has.
+        ("time", "i8"),  # When it is asked for.
+    ]
+)
+"""One list to be made: from which stretch of the ratings and of the events, and for what."""
+
+_NO_ATTRIBUTES = read_only(NO_LINKS)
+
+
+class Queries(NamedTuple):
+    """Some lists to be made. `table` has a QUERY for each, over `history` and `events`."""
+
+    table: Array
+    history: History
+    events: EventHistory
+    attributes: Links = _NO_ATTRIBUTES
+    """From each query to the features of its user's attributes, if any has them."""
+
+    @classmethod
+    def of(
+        cls, users: Sequence[tuple[History, EventHistory]], asked: Sequence[tuple[int, bool, int]]
+    ) -> "Queries":
+        """From each user's ratings and events, and the `use`, `repeats` and `time` of their list."""
+        if len(users) == 1:
+            history, events = users[0]
+            table = np.array([(0, len(history.movies), 0, len(events.movies), *asked[0])], QUERY)
+            return cls(table, read_only(history), read_only(events))
+        histories, events_of = ([own[side] for own in users] for side in (0, 1))
+        table = np.array([(0, 0, 0, 0, *own) for own in asked], QUERY)
+        for first, stop, parts in (*QUERY.names[:2], histories), (*QUERY.names[2:4], events_of):
+            starts = starts_of([len(part.movies) for part in parts])
+            table[first], table[stop] = starts[:-1], starts[1:]
+        history = History._make(map(np.concatenate, zip(NO_HISTORY, *histories, strict=True)))
+        events = EventHistory._make(map(np.concatenate, zip(NO_EVENTS, *events_of, strict=True)))
+        return cls(table, read_only(history), read_only(events))
+
+
+class Selection(NamedTuple):
+    """The movies that a list may hold: those that pass, less the `excluded` rows."""
+
+    passes: Mask
+    """Shape: (the run's movies + added ones,)."""
+    order: Ints
+    """The rows that pass, in the order of `Movies.order`, and then the added ones."""
+    excluded: Ints = read_only(np.empty(0, np.int32))
+
+    @classmethod
+    def of(cls, passes: Mask, order: Ints) -> "Selection":
+        """From a mask, and `Movies.order`."""
+        whole = np.concatenate([order, np.arange(len(order), len(passes))], dtype=np.int32)
+        return cls(read_only(passes), read_only(whole[passes[whole]]))
+
+    def only(self, rows: Ints, places: Ints) -> "Selection":
+        """Only those among these rows, given `Movies.places`."""
+        rows, passes = np.unique(rows[self.passes[rows]]), np.zeros(len(self.passes), np.bool_)
+        passes[rows] = True
+        own_places = np.where(rows < len(places), places.take(rows, mode="clip"), rows)
+        return Selection(read_only(passes), read_only(rows[own_places.argsort()]), self.excluded)
+
+
+class Predictor(NamedTuple):
+    """Predicted ratings, as `baseline[movie] + user_factors[query] . movie_factors[movie]`.
+
+    Both arrays over movies end with a row for UNKNOWN. With no rating model, they are empty.
+    """
+
+    baseline: Floats
+    movie_factors: Floats
+    user_factors: Floats
+
+
+NO_PREDICTOR = read_only(Predictor(np.zeros(0, np.float32), *np.zeros((2, 0, 0), np.float32)))
+
+REASON = np.dtype([("movie", "i4"), ("kind", "i4"), ("rating", "f4"), ("contribution", "f4")])
+"""One of a user's movies, what speaks for it, and its share of a listed movie's support."""
+
+MAX_REASONS = 3
+
+
+class Lists(NamedTuple):
+    """A page for each query. Shapes: (queries, n), and (queries, n or 0, MAX_REASONS).
+
+    Places past a list's end have the row UNKNOWN, and missing reasons a contribution of 0.
+    """
+
+    rows: Ints
+    scores: Floats
+    reasons: Array

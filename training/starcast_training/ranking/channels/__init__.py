@@ -1,0 +1,33 @@
+"""The channels of every ranker. To add one, write a module like these, and list it here.
+
+Its `fit(corpus)` returns a `Channel` for each way of reading a history with what it has fitted.
+Which it returns may depend on the corpus's `is_ordered` and `preset`, and on nothing else.
+"""
+
+from collections.abc import Callable
+
+from starcast_core.ranking.channels import Channel
+from starcast_training.ranking.channels import (
+    audience,
+    content,
+    factors,
+    own,
+    popular,
+    sequence,
+    taste,
+    together,
+    transitions,
+)
+from starcast_training.ranking.corpus import Corpus
+
+CHANNELS: list[Callable[[Corpus], list[Channel]]] = [
+    taste.fit,
+    sequence.fit,
+    factors.fit,
+    transitions.fit,
+    together.fit,
+    content.fit,
+    popular.fit,
+    own.fit,
+    audience.fit,
+]

@@ -1,0 +1,17 @@
+"""The cosine of who liked two movies. It is what `similar` rests on."""
+
+from starcast_core.ranking.channels import Blends, Channel, Method, decaying
+from starcast_training.ranking.corpus import Corpus
+
+
+def fit(corpus: Corpus) -> list[Channel]:
+    links = corpus.similarities
+    whole = Channel(
+        "together", Method.MOVIE_LINKS, Blends(0.3, 0.5, 0.3, 1), links, decaying(1, 1), budget=8000
+    )
+    if not corpus.is_ordered:
+        return [whole, whole._replace(name="closely_together", blends=Blends(0.3, 0.3), budget=600)]
+    return [
+        whole,
+        Channel("together_lately", Method.MOVIE_LINKS, Blends(0.3, 0.1), links, decaying(2)),
+    ]
