@@ -46,7 +46,6 @@ from starcast_core.serving import answers, browsing, requests
 from starcast_core.serving.engine import Engine
 from starcast_core.serving.follower import Follower
 from starcast_core.store import Store, movies, ratings, users
-from starcast_core.store.state import read_state
 
 if TYPE_CHECKING:
     import pyarrow as pa

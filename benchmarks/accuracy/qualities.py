@@ -7,13 +7,13 @@ import numpy as np
 from benchmarks import sets
 from starcast_core.arrays import UNKNOWN
 from starcast_core.data.history import History
+from starcast_core.kernels.vectors import LANES
 from starcast_core.options import TrainOptions
 from starcast_core.progress import quietly
 from starcast_core.rating.bayesian import Bayesian
 from starcast_core.rating.scorer import Evidence
 from starcast_training.compute.cluster import Threads, one_blas_thread
 from starcast_training.compute.kernels.rows import table
-from starcast_core.kernels.vectors import LANES
 from starcast_training.dataset.splits import pair_hashes, split_test
 from starcast_training.evaluation import model_selection
 from starcast_training.models import RECIPES

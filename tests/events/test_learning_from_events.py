@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from starcast_core.ranking.feedback import combine
 
 import starcast
 from starcast import Starcast, StarcastError
 from starcast_core.data.events import DISLIKE_CODE, RATING_CODE
 from starcast_core.data.times import DAY
 from starcast_core.options import TrainOptions
-from starcast_core.ranking.feedback import combine
 from starcast_training.compute.cluster import Threads
 from starcast_training.dataset.loading import load_table
 from starcast_training.dataset.splits import split_test

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from starcast_core.ranking.feedback import DEFAULT_WORTHS
 
 from starcast_core.data.history import NO_EVENTS, History
 from starcast_core.data.times import VISIT_GAP
 from starcast_core.options import TrainOptions
-from starcast_core.ranking.feedback import DEFAULT_WORTHS
 from starcast_core.ranking.links import Links
 from starcast_core.ranking.top_n import top_n
 from starcast_training.dataset.loading import load_table

@@ -10,9 +10,9 @@ from starcast_core.data.times import NO_TIME
 from starcast_core.progress import Progress, quietly
 from starcast_core.serving.engine import Engine
 from starcast_core.serving.listing import rank
-from starcast_training.compute.cluster import Threads
 from starcast_core.serving.profiles import UserProfile
 from starcast_core.serving.requests import ListRequest
+from starcast_training.compute.cluster import Threads
 from starcast_training.ingest.reading.pairs import Pairs
 
 _PREDICTIONS_AT_ONCE = 100_000

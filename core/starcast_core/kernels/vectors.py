@@ -83,6 +83,24 @@ def _call(builder: Any, name: str, *arguments: Any) -> Any:
 
 load = _instruction(vector)(_load)
 store = _instruction(types.none)(_store)
+splat = _instruction(vector)(_splat)
+
+
+@_instruction(vector)
+def load_bytes(builder: Any, array: Any, offset: Any) -> Any:
+    """`load`, from an int8 array."""
+    kind = ir.VectorType(ir.IntType(8), LANES)
+    address = builder.bitcast(builder.gep(array, [offset]), kind.as_pointer())
+    return builder.sitofp(builder.load(address, align=1), _VECTOR)
+
+
+@_instruction(types.none)
+def prefetch(builder: Any, array: Any, offset: Any) -> None:
+    """Begin to bring this element of an array of any type into the processor's cache."""
+    address = builder.bitcast(builder.gep(array, [offset]), cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, _INDEX(0), _INDEX(3), _INDEX(1)])
 
 
 @_instruction(vector)

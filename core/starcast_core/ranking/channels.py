@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from starcast_core.arrays import Floats, Ints, starts_of
+from starcast_core.arrays import Array, Floats, Ints, starts_of
 from starcast_core.ranking.links import NO_LINKS, Links
 
 WINDOW = 1000
 """The most movies of a history that any channel reads: the latest ones."""
+
+_FACTOR_LENGTH = 0.4
 
 _NORM_FLOOR = 0.02
 """`Channels.norm_floors`, as a share of the squared norm of a well-linked source."""
@@ -36,7 +38,9 @@ class Method(IntEnum):
     CONTENT = 7
     """By its mean content similarity to the user's movies."""
     TRENDING = 8
-    """By `Ranker.trending`, whoever the user is."""
+    """By `Movies.trending`, whoever the user is."""
+    COLD_LINKS = 9
+    """By the links from the user's movies to cold ones. It adds to their content similarity."""
 
 
 TASTE_WEIGHTS = np.array([-0.4, 0.1, 0.6, 1.0, 1.2], np.float32)
@@ -54,14 +58,33 @@ def decaying(places: float, lasting: float = 0, window: int | None = None) -> Fl
 
 
 class Factors(NamedTuple):
-    """A low-rank model of who has what, for the movies with the most users."""
+    """A low-rank model: a source's factors, times a target's, are what the one adds to the other.
+
+    Only the movies with the most users have any. Each is a byte, times its row's scale.
+    """
 
     rows: Ints
-    """Each movie's row in `values`, or UNKNOWN."""
-    values: Floats
+    """Each movie's row in the others, or UNKNOWN."""
+    values: Array
+    """Shape: (2, rows, rank): as sources, and as targets. The rank is a multiple of 32."""
+    scales: Floats
+    """Shape: (2, rows)."""
+
+    @classmethod
+    def of(cls, rows: Ints, sources: Floats, targets: Floats) -> "Factors":
+        """Both sides are scaled to rows of about _FACTOR_LENGTH, which suits a blend."""
+        both = np.array([sources, targets], np.float32)
+        lengths = np.linalg.norm(both, axis=(1, 2))[:, None] / max(len(sources), 1) ** 0.5
+        steps = np.abs(both).max(axis=2) / 127 + 1e-20
+        scales = steps * _FACTOR_LENGTH / (lengths + 1e-12)
+        return cls(
+            rows, np.rint(both / steps[..., None]).astype(np.int8), scales.astype(np.float32)
+        )
 
 
-NO_FACTORS = Factors(np.zeros(0, np.int32), np.zeros((0, 0), np.float32))
+NO_FACTORS = Factors(
+    np.zeros(0, np.int32), np.zeros((2, 0, 0), np.int8), np.zeros((2, 0), np.float32)
+)
 
 
 class Blends(NamedTuple):
@@ -95,9 +118,7 @@ class Channel(NamedTuple):
     budget: int = 1000
     """About the most links that it follows for one list, which bounds its time."""
     factors: Factors = NO_FACTORS
-    """All channels that have any share the same."""
-    columns: tuple[int, int] = (0, 0)
-    """The start and the stop of the factors that it reads."""
+    """Those of all channels have the same `rows`."""
 
 
 class Channels(NamedTuple):
@@ -112,8 +133,13 @@ class Channels(NamedTuple):
     level_weights: Floats
     """Shape: (channels, levels)."""
     budgets: Ints
-    factors: Factors
-    columns: Ints
+    factor_rows: Ints
+    factors: Array
+    """The `values` of all factors, end to end."""
+    factor_scales: Floats
+    """Shape: (models, 2, rows)."""
+    factor_places: Ints
+    """Each channel's model, where its values begin, and its rank. Shape: (channels, 3)."""
     norm_floors: Floats
     """Scores are divided by about their length as a vector, so that the blend suits any history.
     This is added to its square, so that faint links stay faint."""
@@ -132,11 +158,23 @@ class Channels(NamedTuple):
             np.array([np.pad(own.recency, (0, WINDOW - len(own.recency))) for own in channels]),
             np.array([channel.level_weights for channel in channels], np.float32),
             np.array([channel.budget for channel in channels], np.int32),
-            max((channel.factors for channel in channels), key=lambda own: len(own.rows)),
-            np.array([channel.columns for channel in channels], np.int32),
+            *_joined([channel.factors for channel in channels]),
             np.array([_norm_floor(channel.links) for channel in channels], np.float32),
             np.array([channel.blends for channel in channels], np.float32).T.copy(),
         )
+
+
+def _joined(each: Sequence[Factors]) -> tuple[Ints, Array, Floats, Ints]:
+    """The four fields of `Channels` that hold these factors."""
+    models = list({id(own): own for own in each if own is not NO_FACTORS}.values()) or [NO_FACTORS]
+    starts = starts_of([own.values.size for own in models])
+    places = {id(own): (at, starts[at], own.values.shape[2]) for at, own in enumerate(models)}
+    return (
+        models[0].rows,
+        np.concatenate([own.values.ravel() for own in models]),
+        np.array([own.scales for own in models]),
+        np.array([places.get(id(own), (0, 0, 0)) for own in each], np.int64),
+    )
 
 
 def _norm_floor(links: Links) -> float:

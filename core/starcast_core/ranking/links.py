@@ -53,6 +53,14 @@ class Links(NamedTuple):
         ]
         return cls._make(map(np.concatenate, zip(*moved, strict=True)))
 
+    def first(self, most: int) -> "Links":
+        """With only the first so many links of each source."""
+        sources, targets, weights = self.cells()
+        is_kept = np.arange(len(sources)) - self.spans[sources, 0] < most
+        return Links.of_cells(
+            sources[is_kept], targets[is_kept], weights[is_kept], len(self.spans) - 1
+        )
+
     def cells(self) -> tuple[Ints, Ints, Floats]:
         """Each link's source, target and weight."""
         lengths = self.spans[:, 1] - self.spans[:, 0]

@@ -41,7 +41,7 @@ class Lister:
                 Reading(ranker.level_bounds, ranker.worths, kinds.is_goal, kinds.bars()),
                 ranker.channels,
                 ranker.network,
-                ranker.uses_network,
+                ranker.network_weights,
                 ranker.movies,
                 ranker.trends,
                 Contents(content.movies, added, content.warm_by_feature),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from starcast_core.arrays import Array, Floats, Ints, Mask
+from starcast_core.arrays import Array, Floats, Ints
 from starcast_core.data.catalogue import Catalogue
 from starcast_core.data.times import DAY, NO_TIME
 from starcast_core.features.encoders import Encoder
@@ -21,17 +21,22 @@ _ARCHIVE_AGE = 365 * DAY
 
 
 class Network(NamedTuple):
-    """Two layers of ReLU units and a weighted sum, from a candidate's features to its log odds.
+    """Two layers of ReLU units and a weighted sum, from a candidate's features to what is added
+    to the log odds that the blend gives it.
 
     Each layer has a row for each input, then a row of biases. Its width is a multiple of 4.
     """
 
+    inputs: Ints
+    """The features that it reads."""
     first: Floats
     second: Floats
     last: Floats
 
 
-NO_NETWORK = Network(*np.zeros((2, 0, 0), np.float32), np.zeros(0, np.float32))
+NO_NETWORK = Network(
+    np.zeros(0, np.int32), *np.zeros((2, 0, 0), np.float32), np.zeros(0, np.float32)
+)
 
 
 class Movies(NamedTuple):
@@ -75,7 +80,7 @@ class Trends(NamedTuple):
     starts: Ints
     """When each period but the first begins. The last begins just after the data's end."""
     levels: Array
-    """Log counts of recent entries, a byte each. Shape: (periods, movies, rates of decay)."""
+    """Log counts of recent entries, a byte each. Shape: (periods, movies, trends)."""
     usual_absence: int
     """Seconds within which nine in ten returning users came back."""
 
@@ -99,8 +104,8 @@ class Ranker:
     channel_names: list[str]
     channels: Channels
     network: Network
-    uses_network: Mask
-    """For each use of `Blends`. Where it is false, the blend orders the candidates too."""
+    network_weights: Floats
+    """For each use of `Blends`. At 0, the blend alone orders the candidates."""
     movies: Movies
     trends: Trends
     content: Content

@@ -24,7 +24,7 @@ class HoldOutReport(BaseModel):
     users: int = Field(description="How many users' lists were measured.")
     validation_users: int = Field(description="How many users' lists were learned from.")
     settings: dict[str, float] = Field(
-        description="Each channel's weight in the blend, and `network`: 1 if it orders the lists."
+        description="Each channel's weight in the blend, and that of the `network`."
     )
     worths: dict[str, float] = Field(
         {}, description="What each kind of event says of taste, where a liked rating says 1."

@@ -1,10 +1,11 @@
 """Scorers that are linear in a user's factors: the bias models, and the two SVDs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from starcast_core.arrays import Floats, Ints, Rows
+from starcast_core.arrays import Floats, Ints, Rows, read_only
 from starcast_core.rating.scorer import Evidence, Scorer
 
 
@@ -25,7 +26,14 @@ class Linear(Scorer):
         return ratings
 
     def linear_part(self) -> tuple[Floats, Floats]:
-        return self.baseline, self.movie_factors
+        return self._in_float32
+
+    @cached_property
+    def _in_float32(self) -> tuple[Floats, Floats]:
+        baseline, factors = (
+            np.asarray(own, np.float32) for own in (self.baseline, self.movie_factors)
+        )
+        return read_only(baseline), read_only(factors)
 
     def fit_user(self, evidence: Evidence) -> Floats:
         """Project the ratings onto the movies' factors, as a truncated SVD does."""

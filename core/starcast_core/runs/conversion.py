@@ -34,7 +34,7 @@ def converted(old: dict[str, Any], catalogue: Catalogue, counts: Ints) -> Ranker
         channel_names=[channel.name for channel in channels],
         channels=Channels.of(channels),
         network=NO_NETWORK,
-        uses_network=np.zeros(len(Blends._fields), np.bool_),
+        network_weights=np.zeros(len(Blends._fields), np.float32),
         movies=movies.with_popularity(counts, trending, movies.statistics),
         trends=Trends.none(),
         content=_content(old.get("content"), catalogue, counts),

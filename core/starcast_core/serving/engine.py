@@ -1,20 +1,19 @@
 """Predictions and recommendations. Nothing here reads the database."""
 
-import time
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Floats, Ints, Mask
 from starcast_core.data.changes import Change, MovieEdited, Rated
 from starcast_core.data.events import RATING_CODE, value_of
-from starcast_core.data.times import NO_TIME, VISIT_GAP, Visit, now, stamped
+from starcast_core.data.times import NO_TIME, now, stamped
 from starcast_core.errors import InputError, NoRatingsError
 from starcast_core.rating.model import BLOCK_PAIRS, DECIMALS, Model
 from starcast_core.runs.run import Run
-from starcast_core.serving.listing import rank
 from starcast_core.serving.answers import Item, Prediction, Reason, Recommendations
+from starcast_core.serving.listing import rank
 from starcast_core.serving.live_catalogue import CatalogueEditor, LiveCatalogue
 from starcast_core.serving.live_users import LiveUsers
 from starcast_core.serving.profiles import LiveUserProfile, UserChanges, UserProfile

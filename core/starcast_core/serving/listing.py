@@ -45,7 +45,7 @@ def rank(
             queries = queries._replace(attributes=lister.encode_users(attributes))
     if name := run.serving:
         factors = np.array([profile.factors(name) for profile in profiles], np.float32)
-        predictor = read_only(Predictor(*run.models[name].scorer.linear_part(), factors))
+        predictor = Predictor(*run.models[name].scorer.linear_part(), read_only(factors))
     page = selection_of(catalogue, request), request.n, request.offset
     return lister.lists(queries, *page, predictor, request.explain), visits
 

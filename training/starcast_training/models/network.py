@@ -9,16 +9,22 @@ from starcast_core.arrays import Floats, Ints
 from starcast_core.ranking.ranker import Network
 from starcast_training.compute.cluster import Threads
 
-WIDTHS = 64, 32
+WIDTHS = 32, 16
 
 _BATCH, _PARTS = 256, 2
 """Examples in a step. Threads share its parts, whose number is fixed so that sums are repeatable."""
+
+_FEWEST_STEPS = 60
+"""In a pass. It takes twice as many examples."""
 
 _RATE, _DECAY = 0.01, 0.05
 """The peak learning rate, and AdamW's weight decay."""
 
 _MEASURED = 4000
 """Examples from which features are standardized."""
+
+_STEPS = 256
+"""Features are kept in two bytes, with so many steps to a standard deviation."""
 
 Slopes = Callable[[Floats, Ints], Floats]
 """From the outputs for the examples at some positions, to the loss's slope in each output."""
@@ -27,45 +33,31 @@ Slopes = Callable[[Floats, Ints], Floats]
 def fit_network(
     features: Floats, slopes: Slopes, passes: int, threads: Threads, random: np.random.Generator
 ) -> Network:
-    """Minimize a loss. `features` have the shape (examples, rows, features): an output for each row."""
-    measured = (
-        features[:: len(features) // _MEASURED + 1].reshape(-1, features.shape[2]).astype(float)
+    """Minimize a loss. `features` have the shape (examples, rows, features): each row has an output."""
+    read, centre, scale, standardized = _standardize(features, threads)
+    shapes = [(inputs + 1, outputs) for inputs, outputs in pairwise((len(read), *WIDTHS, 1))]
+    weights, momentum, squares = np.zeros(
+        (3, sum(rows * width for rows, width in shapes)), np.float32
     )
-    mean, deviation = measured.mean(axis=0), measured.std(axis=0)
-    scale = np.where(
-        deviation > 1e-4, 1 / np.maximum(deviation, 0.03), 0
-    )  # A constant says nothing.
-    centre, scale = mean.astype(np.float32), scale.astype(np.float32)
-    shapes = [(inputs + 1, outputs) for inputs, outputs in pairwise((len(mean), *WIDTHS, 1))]
-    weights, gradient, momentum, squares = np.zeros((4, sum(map(np.prod, shapes))), np.float32)
     layers = _layers(weights, shapes)
-    for layer in layers:
+    for layer in layers[:-1]:  # So the first outputs are 0.
         layer[:-1] = random.normal(0, len(layer) ** -0.5, layer[:-1].shape)
 
     def gradient_of(positions: Ints) -> Floats:
-        inputs = features[positions].reshape(-1, len(mean)).astype(np.float32)
-        inputs -= centre
-        inputs *= scale
-        activations = _forward(layers, inputs)
-        back = slopes(activations.pop().reshape(len(positions), -1), positions).reshape(-1, 1)
-        total, ones = np.empty_like(weights), np.ones(len(inputs), np.float32)
-        for layer, own, fed in zip(
-            layers[::-1], _layers(total, shapes)[::-1], activations[::-1], strict=True
-        ):
-            own[:-1], own[-1] = fed.T @ back, ones @ back
-            if fed is not inputs:
-                back = back @ layer[:-1].T if back.shape[1] > 1 else back * layer[:-1].T
-                back *= fed > 0
-        return total
+        inputs = np.multiply(standardized[positions], 1 / _STEPS, dtype=np.float32)
+        *activations, outputs = _forward(
+            layers, inputs.reshape(len(positions) * features.shape[1], -1)
+        )
+        return _backward(
+            layers, activations, slopes(outputs.reshape(len(positions), -1), positions)
+        )
 
-    each = max(len(features) // _BATCH, 1)
-    batches = (
-        own
-        for _ in range(passes)
-        for own in np.array_split(random.permutation(len(features)), each)
-    )
-    for step, batch in enumerate(batches, 1):
-        gradient[:] = sum(threads.map(gradient_of, np.array_split(batch, _PARTS)))
+    each = max(len(features) // _BATCH, _FEWEST_STEPS)
+    orders = (random.permutation(len(features)) for _ in range(passes))
+    for step, batch in enumerate(
+        (own for order in orders for own in np.array_split(order, each)), 1
+    ):
+        gradient = np.sum(threads.keep(gradient_of, np.array_split(batch, _PARTS)), axis=0)
         momentum += 0.1 * (gradient - momentum)
         squares += 0.01 * (gradient**2 - squares)
         progress = step / (each * passes + 1)
@@ -73,18 +65,35 @@ def fit_network(
         direction = momentum / (1 - 0.9**step) / (np.sqrt(squares / (1 - 0.99**step)) + 1e-8)
         weights -= rate * (direction + _DECAY * weights)
     first = layers[0][:-1] * scale[:, None]
-    return Network(
-        np.vstack([first, layers[0][-1] - centre @ first]),
-        layers[1].copy(),
-        layers[2][:-1, 0].copy(),
-    )
+    first = np.vstack([first, layers[0][-1] - centre @ first])
+    return Network(read, first, layers[1].copy(), layers[2][:-1, 0].copy())
 
 
 def outputs_of(network: Network, features: Floats) -> Floats:
     """The output for each row of features, which is their last axis."""
     layers = [network.first, network.second, np.append(network.last, np.float32(0))[:, None]]
-    inputs = features.reshape(-1, features.shape[-1]).astype(np.float32)
+    inputs = features.reshape(-1, features.shape[-1])[:, network.inputs].astype(np.float32)
     return _forward(layers, inputs)[-1].reshape(features.shape[:-1])
+
+
+def _standardize(features: Floats, threads: Threads) -> tuple[Ints, Floats, Floats, Ints]:
+    """The features that vary, what to take from each and then multiply it by, and the result."""
+    measured = (
+        features[:: len(features) // _MEASURED + 1].reshape(-1, features.shape[2]).astype(float)
+    )
+    deviations = measured.std(axis=0)
+    read = (deviations > 1e-4).nonzero()[0].astype(np.int32)
+    centre = measured.mean(axis=0)[read].astype(np.float32)
+    scale = 1 / deviations[read].clip(min=0.03).astype(np.float32)
+    standardized = np.empty((*features.shape[:2], len(read)), np.int16)
+
+    def fill(start: int) -> None:
+        block = features[start : start + _BATCH].take(read, axis=2).astype(np.float32)
+        steps = np.rint((block - centre) * (scale * _STEPS))
+        standardized[start : start + _BATCH] = steps.clip(-32767, 32767)
+
+    threads.keep(fill, range(0, len(features), _BATCH))
+    return read, centre, scale, standardized
 
 
 def _layers(flat: Floats, shapes: list[tuple[int, int]]) -> list[Floats]:
@@ -101,3 +110,14 @@ def _forward(layers: list[Floats], inputs: Floats) -> list[Floats]:
         outputs += layer[-1]
         activations.append(outputs if layer is layers[-1] else np.maximum(outputs, 0, out=outputs))
     return activations
+
+
+def _backward(layers: list[Floats], activations: list[Floats], slopes: Floats) -> Floats:
+    """The gradient in all the weights, end to end, from each layer's inputs and the last's slopes."""
+    back, ones, parts = slopes.reshape(-1, 1), np.ones(slopes.size, np.float32), []
+    for layer, fed in zip(layers[::-1], activations[::-1], strict=True):
+        parts += [ones @ back, (fed.T @ back).ravel()]
+        if layer is not layers[0]:
+            back = back @ layer[:-1].T if back.shape[1] > 1 else back * layer[:-1].T
+            back *= fed > 0
+    return np.concatenate(parts[::-1])

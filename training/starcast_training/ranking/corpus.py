@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Array, Ints, most_frequent
+from starcast_core.features.matrix import Block
 from starcast_core.options import Preset
 from starcast_core.ranking.content import Content
 from starcast_core.ranking.links import Links
@@ -14,7 +15,6 @@ from starcast_core.ranking.ranker import Movies
 from starcast_training.dataset.ratings import Side
 from starcast_training.dataset.timelines import Timelines
 from starcast_training.ranking import popularity
-from starcast_core.features.matrix import Block
 from starcast_training.ranking.audiences import telling_fields
 from starcast_training.ranking.field_weights import field_weights
 from starcast_training.ranking.neighbours import cosines
@@ -25,6 +25,8 @@ _HEAD_SIZES = ((3_000_000, 4000), (200_000, 3000), (0, 2000))
 
 _PRESETS = {"fast": (0.5, 2e6), "default": (1, 5e6), "best": (1.5, 20e6)}
 """What each multiplies the head's size by, and about how many pairs are sampled."""
+
+_MAX_FACTORED = 50_000
 
 _RARE_ENTRIES, _AROUND_RARE = 20, 8
 """However few users are sampled, a movie keeps about so many entries, and so many either side."""
@@ -56,8 +58,9 @@ class Corpus:
         self.head = most_frequent(
             counts, int(multiple * next(size for least, size in _HEAD_SIZES if pairs >= least))
         )
-        self.head_rows = np.full(self.size, UNKNOWN, np.int32)
-        self.head_rows[self.head] = np.arange(len(self.head))
+        self.head_rows = _positions_in(self.head, self.size)
+        self.factored = _positions_in(most_frequent(counts, _MAX_FACTORED), self.size)
+        """Likewise, among the movies that get factors."""
         self._share = min(1.0, budget / max(pairs, 1))
         self.sampled = shards
         """Shards of `Sequences`: all users or, in large data, a sample."""
@@ -95,6 +98,12 @@ class Corpus:
         """The fields of users that say anything of what they like."""
         fields = self.timelines.user_features
         return telling_fields(fields, self.gathered, self.head) if fields.blocks else {}
+
+
+def _positions_in(movies: Ints, size: int) -> Ints:
+    positions = np.full(size, UNKNOWN, np.int32)
+    positions[movies] = np.arange(len(movies))
+    return positions
 
 
 def add_up(arrays: Iterable[Array]) -> Array:

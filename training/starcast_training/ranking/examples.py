@@ -68,17 +68,16 @@ def quality_of_lists(lister: Lister, moments: Moments) -> tuple[Floats, Ints]:
 def _sampled(whole: Examples, moments: Ints, random: np.random.Generator) -> Examples:
     """SAMPLED candidates of each of these moments, by priority sampling (Duffield and others, 2007)."""
     gains, offsets = whole.gains[moments], whole.offsets[moments]
-    keys = random.random(gains.shape, np.float32) / _SAMPLING_ODDS - offsets
-    is_certain = (gains > 0) & ((gains > 0).cumsum(axis=1) <= _MOST_WANTED)
-    keys[is_certain] = -1
+    draws, is_wanted = random.random(gains.shape, np.float32), gains > 0
+    wanted_share = _MOST_WANTED / is_wanted.sum(axis=1, keepdims=True).clip(min=_MOST_WANTED)
+    is_drawn = np.where(is_wanted, draws, 1).argsort(axis=1).argsort(axis=1) < _MOST_WANTED
+    keys = np.where(is_wanted, np.where(is_drawn, -1, np.inf), draws / _SAMPLING_ODDS - offsets)
     order = keys.argpartition(SAMPLED, axis=1)
     chances = np.minimum(np.take_along_axis(keys, order[:, SAMPLED, None], 1) * _SAMPLING_ODDS, 1)
-    offsets -= np.log(np.where(is_certain, 1, chances))
+    chances = np.where(is_wanted, wanted_share, chances).astype(np.float32)
     each, kept = np.arange(len(moments))[:, None], order[:, :SAMPLED]
-    gains = (gains * is_certain)[each, kept]
-    return Examples(
-        whole.values[moments[:, None], kept], gains, offsets[each, kept], whole.users[moments]
-    )
+    gains, offsets = (gains / chances)[each, kept], (offsets - np.log(chances))[each, kept]
+    return Examples(whole.values[moments[:, None], kept], gains, offsets, whole.users[moments])
 
 
 def quality(odds: Floats, examples: Examples) -> Floats:

@@ -5,7 +5,7 @@ if it is clearly more alike in the linked pairs, which an id or a column of nois
 """
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, special
 
 from starcast_core.arrays import Floats, Ints
 from starcast_core.features.matrix import FeatureMatrix
@@ -18,6 +18,7 @@ _MOVIES, _LINKS_EACH = 5000, 4
 
 _FEWEST_PAIRS = 200
 _STANDARD_ERRORS = 5
+_PENALTY = 0.1
 
 _LINKED_SIMILARITY = 0.4
 """The weights are scaled so that linked movies are this similar on average, as genres make them."""
@@ -30,7 +31,7 @@ _DEFAULT_SHARE = 0.25
 
 
 def field_weights(matrix: FeatureMatrix, links: Links) -> dict[str, float]:
-    """The weight of each field that counts, by non-negative least squares."""
+    """The weight of each field that counts, by a logistic regression."""
     defaults = {name: DEFAULT_WEIGHTS[name] for name in DEFAULT_WEIGHTS if name in matrix.blocks}
     random = np.random.default_rng(0)
     sources, targets = _strongest(links, random)
@@ -50,13 +51,27 @@ def field_weights(matrix: FeatureMatrix, links: Links) -> dict[str, float]:
     if not cosines:
         return defaults
     table = np.column_stack(list(cosines.values()))
-    weights, _ = optimize.nnls(table - table.mean(axis=0), np.repeat([1.0, -1.0], len(sources)))
+    weights = _logistic(table, np.repeat([1.0, -1.0], len(sources)))
     linked_mean = float(table[: len(sources)].mean(axis=0) @ weights)
     weights /= max(linked_mean / _LINKED_SIMILARITY, weights.sum() / _MAX_TOTAL, 1e-9)
     learned = dict(zip(cosines, weights.tolist(), strict=True))
     for name, weight in defaults.items():
         learned[name] = max(learned.get(name, 0), _DEFAULT_SHARE * weight)
     return {name: round(weight, 3) for name, weight in learned.items() if weight >= 0.001}
+
+
+def _logistic(table: Floats, signs: Floats) -> Floats:
+    """Weights of at least 0 for the columns. Unlike least squares, it prizes what is rarely shared."""
+
+    def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
+        margins = signs * (table @ weights[1:] + weights[0])
+        slopes = -signs * special.expit(-margins)
+        loss = np.logaddexp(0, -margins).sum() + _PENALTY * weights[1:] @ weights[1:] / 2
+        return loss, np.append(slopes.sum(), slopes @ table + _PENALTY * weights[1:])
+
+    start, bounds = np.zeros(1 + table.shape[1]), [(None, None)] + [(0, None)] * table.shape[1]
+    weights: Floats = optimize.minimize(loss_and_gradient, start, jac=True, bounds=bounds).x[1:]
+    return weights
 
 
 def _strongest(links: Links, random: np.random.Generator) -> tuple[Ints, Ints]:

@@ -37,7 +37,7 @@ class Fitter:
             channel_names=[channel.name for channel in channels],
             channels=Channels.of(channels),
             network=NO_NETWORK,
-            uses_network=np.zeros(len(Blends._fields), np.bool_),
+            network_weights=np.zeros(len(Blends._fields), np.float32),
             movies=corpus.movies,
             trends=corpus.trends,
             content=content,

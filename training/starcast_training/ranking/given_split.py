@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from starcast_core.arrays import UNKNOWN, Floats, Ints, Mask, starts_of
+from starcast_core.arrays import UNKNOWN, Floats, Ints, Mask
 from starcast_core.data.events import IMPRESSION, OTHER_CODE, RATING_CODE
 from starcast_core.data.history import latest_time
 from starcast_core.data.times import NO_TIME, VISIT_GAP, Visit

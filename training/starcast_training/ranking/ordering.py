@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from starcast_core.arrays import Floats, Ints, Mask
+from starcast_core.arrays import Floats, Ints
 from starcast_core.options import TrainOptions
 from starcast_core.ranking.channels import NEW_VISIT, SAME_VISIT
 from starcast_core.ranking.ranker import Network, Ranker
-from starcast_core.ranking.stages.features import blend_feature
+from starcast_core.ranking.stages.features import BLEND_ODDS
 from starcast_training.compute.cluster import Threads
 from starcast_training.dataset.timelines import Timelines
 from starcast_training.models.network import fit_network, outputs_of
@@ -47,7 +47,7 @@ class Ordering(NamedTuple):
     channel_names: list[str]
     blends: Floats
     network: Network
-    uses_network: Mask
+    network_weights: Floats
     worths: Floats
     users: Ints
 
@@ -57,25 +57,25 @@ class Ordering(NamedTuple):
             ranker,
             channels=ranker.channels._replace(blends=self.blends),
             network=self.network,
-            uses_network=self.uses_network,
+            network_weights=self.network_weights,
             worths=self.worths,
         )
 
     def settings(self, use: int) -> dict[str, float]:
-        """For a report: the channels that have any weight, and whether the network is used."""
+        """For a report: the channels that have any weight, and the network's."""
         weights = zip(self.channel_names, self.blends[use].tolist(), strict=True)
         blend = {name: round(weight, 3) for name, weight in weights if weight}
-        return blend | {"network": float(self.uses_network[use])}
+        return blend | {"network": float(self.network_weights[use])}
 
 
 def learn_ordering(timelines: Timelines, fitter: Fitter, options: TrainOptions) -> Ordering:
-    """Tune on moments of the timelines. The network is used where it beats the blend."""
+    """Tune on moments of the timelines. Where there are too few, the first settings stay."""
     effort, worths = _EFFORTS[options.preset], first_worths(timelines, fitter.goal)
     folds = Folds(timelines, fitter, worths, effort.folds, effort.moments, options.seed)
     first = folds.rankers[0]
-    blends, uses_network = first.channels.blends.copy(), first.uses_network.copy()
+    blends, network_weights = first.channels.blends.copy(), first.network_weights.copy()
     users = np.zeros(len(blends), int)
-    ordering = Ordering(first.channel_names, blends, first.network, uses_network, worths, users)
+    ordering = Ordering(first.channel_names, blends, first.network, network_weights, worths, users)
     uses = [use for use, counts in folds.moment_counts.items() if counts.sum() >= _FEWEST_MOMENTS]
     if not uses:
         return ordering
@@ -103,15 +103,13 @@ def learn_ordering(timelines: Timelines, fitter: Fitter, options: TrainOptions) 
             folds.examples(ordering.applied_to, use, _VALIDATION_MOMENTS, "features", is_judged)
             for use in uses
         ]
-        uses_network[uses] = [
-            _beats_blend(network, own, len(first.channel_names)) for own in judged
-        ]
+        network_weights[uses] = [_network_weight(network, own) for own in judged]
         ordering = ordering._replace(network=network)
     if uses == [SAME_VISIT]:  # Hardly anyone came back, or the times are only an order.
-        for learned in blends, uses_network, users:
+        for learned in blends, network_weights, users:
             learned[NEW_VISIT] = learned[SAME_VISIT]
     elif uses == [NEW_VISIT]:
-        for learned in blends, uses_network, users:
+        for learned in blends, network_weights, users:
             learned[SAME_VISIT] = learned[NEW_VISIT]
     return ordering
 
@@ -119,9 +117,10 @@ def learn_ordering(timelines: Timelines, fitter: Fitter, options: TrainOptions) 
 def _fit_network(examples: Examples, passes: int, threads: Threads, seed: int) -> Network:
     """Minimize the cross-entropy of a softmax over each moment's candidates."""
     wanted = examples.gains / np.sqrt(np.maximum(examples.gains.sum(axis=1, keepdims=True), 1))
+    offsets = examples.offsets + examples.values[..., BLEND_ODDS]
 
     def slopes(odds: Floats, positions: Ints) -> Floats:
-        odds, own = odds + examples.offsets[positions], wanted[positions]
+        odds, own = odds + offsets[positions], wanted[positions]
         chances = np.exp(odds - odds.max(axis=1, keepdims=True))
         chances *= own.sum(axis=1, keepdims=True) / chances.sum(axis=1, keepdims=True)
         return chances - own
@@ -129,7 +128,15 @@ def _fit_network(examples: Examples, passes: int, threads: Threads, seed: int) -
     return fit_network(examples.values, slopes, passes, threads, np.random.default_rng(seed))
 
 
-def _beats_blend(network: Network, examples: Examples, channels: int) -> bool:
-    blend = examples.values[..., blend_feature(channels)].astype(np.float32)
-    gains = quality(outputs_of(network, examples.values), examples) - quality(blend, examples)
-    return standard_errors(gains, examples.users) > 0
+def _network_weight(network: Network, examples: Examples) -> float:
+    """A half, unless all or none is clearly better. From few users, a half is the safest."""
+    odds, added = (
+        examples.values[..., BLEND_ODDS].astype(np.float32),
+        outputs_of(network, examples.values),
+    )
+    by_half = quality(odds + added / 2, examples)
+    for weight, errors in (1, 1), (0, 2):
+        gains = quality(odds + weight * added, examples) - by_half
+        if standard_errors(gains, examples.users) > errors:
+            return weight
+    return 0.5

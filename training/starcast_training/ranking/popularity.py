@@ -18,8 +18,8 @@ from starcast_training.ranking.sequences import Coding, Sequences
 _MAX_PERIODS, _MAX_CELLS = 128, 8_000_000
 """There are fewer periods if there would be more cells of period and movie than this."""
 
-_MEMORIES = 0.015, 0.1
-"""A trend's count falls to 1 / e over this share of all entries."""
+_MEMORIES, _OF_GOALS = (0.015, 0.1, 0.3), (False, False, True)
+"""Each trend's count falls to 1 / e over this share of all entries. It is of likes, or of goals."""
 
 _TIMES_SAMPLED = 20_000
 """Of a shard, to find the periods."""
@@ -45,7 +45,6 @@ def measure(
     ]
     trends, of_periods, recent = _trends(timelines, coding, likes)
     trending = (recent + _LIKE_WEIGHT * likes + _USER_WEIGHT * counts) * means[0] ** 2
-    entries, goals = np.log1p(sum(timelines.users.map(_entries_and_goals, coding)))
     years = timelines.ratings.catalogue.years
     known = years[years != NO_YEAR]
     ages = np.log1p(
@@ -53,9 +52,7 @@ def measure(
         - np.where(years == NO_YEAR, np.median(known) if len(known) else 0, years)
     )
     popularity = np.log1p(counts)
-    statistics = np.column_stack(
-        [popularity, *means, entries - popularity, goals - popularity, ages]
-    )
+    statistics = np.column_stack([popularity, *means, ages])
     movies = described.with_popularity(counts, trending, statistics)
     return movies, trends, of_periods
 
@@ -78,11 +75,6 @@ def _sums(sequences: Sequences, size: int) -> Floats:
     return np.array([np.bincount(sequences.movies, own, size) for own in of_entries], float)
 
 
-def _entries_and_goals(shard: TimelineShard, coding: Coding) -> Ints:
-    reached = shard.columns[coding.goal.is_reached(shard)]
-    return np.array([np.bincount(own, minlength=shard.width) for own in (shard.columns, reached)])
-
-
 def _trends(timelines: Timelines, coding: Coding, likes: Floats) -> tuple[Trends, Links, Floats]:
     """The trends, the links from each period, and each movie's recent likes at the data's end."""
     size = len(likes)
@@ -91,16 +83,16 @@ def _trends(timelines: Timelines, coding: Coding, likes: Floats) -> tuple[Trends
     times, absences = map(np.concatenate, zip(*timelines.users.map(_sampled_times), strict=True))
     periods = int(np.clip(_MAX_CELLS // size, 2, _MAX_PERIODS))
     starts = np.unique(np.quantile(times, np.linspace(0, 1, periods)[1:], method="lower")) + 1
-    by_period = sum(timelines.users.map(_likes_by_period, coding, starts))
+    by_period = [sum(timelines.users.map(_by_period, coding, starts, own)) for own in _OF_GOALS]
     decays = np.exp(-1 / (len(starts) * np.array(_MEMORIES)))
     levels = np.zeros((len(starts) + 1, size, len(decays)), np.uint8)
     recent, liked = np.zeros((size, len(decays))), [likes]
     for period in range(len(starts)):
-        recent = recent * decays + by_period[[period]].toarray().T
+        recent = recent * decays + np.vstack([own[[period]].toarray() for own in by_period]).T
         levels[period + 1] = np.minimum(np.log1p(4 * recent) * 16, 255)
-        liked.append(recent @ (1 - decays))
+        liked.append(recent @ ((1 - decays) * np.logical_not(_OF_GOALS)))
     absence = int(np.quantile(absences, 0.9)) if len(absences) else 0
-    return Trends(starts, levels, absence), top_links(liked, _PERIOD_LINKS), recent[:, -1]
+    return Trends(starts, levels, absence), top_links(liked, _PERIOD_LINKS), recent[:, 1]
 
 
 def _sampled_times(shard: TimelineShard) -> tuple[Ints, Ints]:
@@ -114,10 +106,14 @@ def _sampled_times(shard: TimelineShard) -> tuple[Ints, Ints]:
     return times, gaps
 
 
-def _likes_by_period(shard: TimelineShard, coding: Coding, starts: Ints) -> Array:
-    """A sparse matrix of likes, in which an event counts by its worth. Shape: (periods, movies)."""
+def _by_period(shard: TimelineShard, coding: Coding, starts: Ints, of_goals: bool) -> Array:
+    """A sparse matrix of goals, or of likes, in which an event counts by its worth.
+
+    Shape: (periods, movies).
+    """
     of_ratings = np.where(shard.values >= coding.goal.liked, 1, 0.3)
     worths = np.where(shard.kinds == RATING_CODE, of_ratings, coding.worths.clip(0)[shard.kinds])
+    worths = coding.goal.is_reached(shard).astype(float) if of_goals else worths
     cells = starts.searchsorted(shard.times, "right"), shard.columns
     matrix: Array = sparse.csr_array((worths, cells), shape=(len(starts) + 1, shard.width))
     return matrix

@@ -2,20 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
+from starcast_core.arrays import Floats, Mask, read_only
 from starcast_core.data.events import RATING_CODE
-from starcast_core.options import Preset, TrainOptions
+from starcast_core.options import TrainOptions
 from starcast_core.progress import Progress, quietly
 from starcast_core.ranking.channels import USE_OF_VISIT
-from starcast_core.ranking.kinds import level_bounds
-from starcast_core.ranking.queries import NO_PREDICTOR, Predictor, Queries
 from starcast_core.ranking.lister import Lister
-from starcast_core.ranking.ranker import Movies, Ranker
+from starcast_core.ranking.queries import NO_PREDICTOR, Predictor, Queries
+from starcast_core.ranking.ranker import Ranker
 from starcast_core.ranking.report import HoldOutReport, ListMetrics, RankingReport
-from starcast_core.arrays import Floats, Mask, read_only
 from starcast_training.dataset.splits import split_cells
 from starcast_training.dataset.timelines import Timelines
 from starcast_training.models.bayesian import plan_for, run_chain
@@ -143,7 +141,7 @@ def _predictor(kept: Timelines, users: list[HeldOutUser], seed: int) -> Predicto
     )
     scorer = run_chain(ratings, plan_for(ratings, "fast"), seed, timed=False)
     rows = user_rows.take([user.row for user in users], mode="clip")  # The last is UNKNOWN.
-    of_movies = scorer.baseline[movie_rows], scorer.movie_factors[movie_rows]
+    of_movies = (own[movie_rows] for own in scorer.linear_part())
     return read_only(Predictor(*of_movies, scorer.user_factors[rows]))
 
 

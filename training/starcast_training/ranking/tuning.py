@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from starcast_core.arrays import Floats, Ints
-from starcast_core.ranking.channels import Method
 from starcast_core.data.events import DISLIKE_CODE
+from starcast_core.ranking.channels import Method
 from starcast_training.dataset.timelines import Timelines
 from starcast_training.ranking.examples import Examples, quality, standard_errors
 from starcast_training.ranking.goals import Goal
@@ -17,7 +17,7 @@ _STEPS = 0, 0.4, 2.5
 _FROM_NOTHING = 0.1, 0.5
 _ROUNDS = 2
 
-_FIXED = Method.GENRE_LINKS, Method.ATTRIBUTE_LINKS, Method.TRENDING
+_FIXED = Method.GENRE_LINKS, Method.ATTRIBUTE_LINKS, Method.TRENDING, Method.COLD_LINKS
 """These are there for good sense, which logs do not reward."""
 
 _KEPT = Method.LOOKED_AT, Method.HAD

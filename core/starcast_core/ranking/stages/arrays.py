@@ -109,7 +109,8 @@ class Candidates(NamedTuple):
     rows: Ints
     """Shape: (CANDIDATES,)."""
     slots: Ints
-    """By movie: its position in `rows`, or else CANDIDATES."""
+    """By movie: its position in `rows`, or else one of as many spare slots that follow. With only
+    one, each sum into it would wait for the last."""
     scores: Floats
     """From each channel. Shape: (channels + 1, CANDIDATES), of which the last row is the blend."""
     features: Floats
@@ -138,7 +139,7 @@ class Workspace(NamedTuple):
             Inputs(np.zeros((channels, MAX_ENTRIES), INPUT), np.zeros(channels, np.int32)),
             Candidates(
                 np.zeros(CANDIDATES, np.int32),
-                np.full(movies, CANDIDATES, np.uint8),
+                np.arange(movies).astype(np.uint8) | CANDIDATES,
                 _aligned(channels + 1),
                 _aligned(features),
                 _aligned(1)[0],

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from starcast_core.arrays import Ints
+from starcast_core.arrays import Floats, Ints
 from starcast_core.kernels.compiling import step
 
 _LOW_BITS = 2**31 - 1
@@ -54,3 +54,18 @@ def sort_heap(heap: Ints) -> int:
         heap[size] = lowest
         count += lowest != NO_KEY
     return count
+
+
+@step
+def rank_slots(scores: Floats, ranked: Ints, keys: Ints) -> None:
+    """Begin `ranked` with the keys of these scores, highest first. Each has its position as place.
+
+    `keys` is working space.
+    """
+    for slot, score in enumerate(scores):
+        keys[slot] = key_of(score, slot)
+    for key in keys[: len(scores)]:
+        higher = 0
+        for other in range(len(scores)):  # In vectors, this beats any sort of so few.
+            higher += keys[other] > key
+        ranked[higher] = key

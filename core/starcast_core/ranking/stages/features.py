@@ -11,6 +11,9 @@ from starcast_core.ranking.kinds import NEUTRAL
 from starcast_core.ranking.ranker import Ranker
 from starcast_core.ranking.stages.arrays import CANDIDATES, Candidates, Feedback, Taste
 
+BLEND_ODDS = 0
+"""The feature that is a candidate's log odds by the blend alone."""
+
 _OWN_FEATURES, _USER_FEATURES = 9, 6
 
 _RECENT_MOVIES, _RECENT_DECAY = 20, 0.85
@@ -19,17 +22,12 @@ _RECENT_MOVIES, _RECENT_DECAY = 20, 0.85
 
 def count_features(ranker: Ranker) -> int:
     of_scores, of_statistics = (
-        2 * (len(ranker.channel_names) + 1),
+        len(ranker.channel_names) + 3,
         3 * ranker.movies.statistics.shape[1],
     )
     return (
         of_scores + of_statistics + ranker.trends.levels.shape[2] + _OWN_FEATURES + _USER_FEATURES
     )
-
-
-def blend_feature(channels: int) -> int:
-    """The feature that is a candidate's blended score, as a share of the largest."""
-    return 2 * channels + 1
 
 
 @step
@@ -44,7 +42,9 @@ def describe(
 ) -> None:
     """Fill in the features of the first `count` candidates. `trends` are the query's period's."""
     features, rows = candidates.features, candidates.rows[:count]
-    at = _of_scores(candidates.scores, features)
+    for slot in range(CANDIDATES):
+        features[BLEND_ODDS, slot] = candidates.odds[slot] if slot < count else 0
+    at = 1 + _of_scores(candidates.scores, features[1:])
     features[at:] = 0
     at += _of_statistics(feedback.entries[: taste.count], statistics, rows, features[at:])
     for slot, movie in enumerate(rows):
@@ -59,17 +59,16 @@ def describe(
 
 @step
 def _of_scores(scores: Floats, features: Floats) -> int:
-    """Each score's fourth root, which tames large ones, and its share of the channel's largest."""
+    """The fourth root of each score, which tames large ones, and of the best blended one."""
     for channel in range(len(scores)):
-        own, roots, shares = scores[channel], features[2 * channel], features[2 * channel + 1]
-        largest = np.int32(0)
-        for bits in own.view(np.int32):  # Unlike floats, integers are compared in vectors.
-            largest = max(largest, np.int32(bits & 0x7FFFFFFF))
-        factor = np.float32(1) / (np.int32(largest).view(np.float32) + np.float32(1e-12))
+        own, roots = scores[channel], features[channel]
         for slot in range(CANDIDATES):
             roots[slot] = np.copysign(np.sqrt(np.sqrt(abs(own[slot]))), own[slot])
-            shares[slot] = own[slot] * factor
-    return 2 * len(scores)
+    best = np.float32(0)
+    for root in features[len(scores) - 1]:
+        best = max(best, root)
+    features[len(scores)] = best
+    return len(scores) + 1
 
 
 @step

@@ -16,6 +16,9 @@ from starcast_core.ranking.stages.sums import span_of
 _SUNK = 6.0
 """This much less in log odds puts a movie below nearly every other candidate."""
 
+_BORROWED_WEIGHT = 10.0
+"""Of a cold movie's borrowed links, beside its content similarity."""
+
 _ODDS_PER_STAR = 0.3
 """What a star of predicted rating adds."""
 
@@ -31,9 +34,12 @@ _QUOTA, _QUOTA_PLACES = 0.8, 30
 
 @step
 def place_cold(
-    candidates: Candidates, count: int, similarities: Floats, counts: Ints, contents: Contents
+    candidates: Candidates, count: int, channels: tuple[int, Ints], counts: Ints, contents: Contents
 ) -> None:
-    """The network never saw a cold movie. One gets the best odds, less for its lack of likeness."""
+    """The network never saw a cold movie. One gets the best odds, less for its lack of likeness.
+
+    `channels` has the one that gives content similarities, and the methods of all.
+    """
     best, size, odds = -1e9, len(counts), candidates.odds
     for slot, movie in enumerate(candidates.rows[:count]):
         if movie < size and counts[movie] > 0:
@@ -43,7 +49,11 @@ def place_cold(
             index, row = (
                 (contents.fitted, movie) if movie < size else (contents.added, movie - size)
             )
-            share = min(similarities[slot], 1) * index.cold_weights[row]
+            likeness = candidates.scores[channels[0], slot]
+            for channel, method in enumerate(channels[1]):
+                if method == Method.COLD_LINKS:
+                    likeness += _BORROWED_WEIGHT * candidates.scores[channel, slot]
+            share = np.tanh(likeness) * index.cold_weights[row]
             odds[slot] = (best if best > -1e9 else 0) + odds_of_share(share)
 
 
@@ -52,6 +62,8 @@ def heed_predictions(
     predictor: Predictor, query: int, taste: Taste, bounds: Floats, rows: Ints, odds: Floats
 ) -> None:
     """Prefer what the user would rate higher, and sink what they would rate well below usual."""
+    if not len(predictor.baseline):
+        return
     factors, star = predictor.user_factors[query], star_of(bounds)
     least = min(taste.mean_rating - _STARS_BELOW_MEAN * star, bounds[-1] - star / 4)
     for slot, movie in enumerate(rows):
@@ -71,10 +83,10 @@ def heed_dislikes(
     """Lower a movie by as much as it is nearer to one that they disliked than to any they liked."""
     links, near_disliked, near_liked = (
         channels.links,
-        spare[: CANDIDATES + 1],
-        spare[CANDIDATES + 1 :],
+        spare[: 2 * CANDIDATES],
+        spare[2 * CANDIDATES :],
     )
-    spare[: 2 * CANDIDATES + 2] = 0
+    spare[: 4 * CANDIDATES] = 0
     for is_liked in False, True:
         nearness, left = (near_liked, _MOST_LIKES) if is_liked else (near_disliked, _MOST_DISLIKES)
         for entry in entries:
@@ -141,8 +153,10 @@ def keep_clear_tastes(
     `ranked` has the candidates' keys, best first, whose places are slots. This is a simple form of
     Steck's calibration (2018), which leaves users of mixed tastes alone.
     """
-    listed[:] = 0
-    for place in range(min(len(ranked), _QUOTA_PLACES)):
+    clear = 0
+    for genre in range(len(shares)):
+        listed[genre], clear = 0, clear + (shares[genre] > 0)
+    for place in range(min(len(ranked), _QUOTA_PLACES) if clear else 0):
         wanted, lag = 0, 0.5
         for genre in range(len(shares)):
             if _QUOTA * shares[genre] * (place + 1) - listed[genre] > lag:

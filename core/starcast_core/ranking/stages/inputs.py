@@ -7,18 +7,50 @@ import numpy as np
 from starcast_core.arrays import UNKNOWN, Array, Floats
 from starcast_core.data.events import RATING_CODE
 from starcast_core.kernels.compiling import step
+from starcast_core.kernels.vectors import prefetch
 from starcast_core.ranking.channels import Channels, Method
 from starcast_core.ranking.kinds import NEUTRAL
 from starcast_core.ranking.links import Links
 from starcast_core.ranking.stages.arrays import Inputs, Taste
 from starcast_core.ranking.stages.sums import span_of
 
-_FEWEST_LINKS = 8
+_FEWEST_LINKS = 4
 """Are followed from each source, whatever the budget."""
 
 
 @step
-def feed_movies(
+def feed_channels(
+    channels: Channels,
+    entries: Array,
+    taste: Taste,
+    worths: Floats,
+    size: int,
+    asked: tuple[int, Floats, Links, int],
+    inputs: Inputs,
+) -> None:
+    """Fill in the inputs. `size` is that of the run's catalogue. `asked` has the period, the user's
+    `genre_shares`, and `Queries.attributes` with the number of this query."""
+    period, genre_shares, attributes, number = asked
+    for channel, method in enumerate(channels.methods):
+        fed = inputs.values[channel]
+        if method == Method.PERIOD_LINKS:
+            _put(fed[0], period, 1.0, UNKNOWN)
+            count = 1
+        elif method == Method.GENRE_LINKS:
+            count = _feed_genres(genre_shares, fed)
+        elif method == Method.ATTRIBUTE_LINKS:
+            count = _feed_attributes(attributes, number, fed)
+        elif method in (Method.LOOKED_AT, Method.HAD):
+            count = _feed_own(entries[: taste.count], method == Method.HAD, fed)
+        elif method == Method.TRENDING:
+            count = 0
+        else:
+            count = _feed_movies(channel, channels, entries, taste, worths, size, fed)
+        inputs.counts[channel] = count
+
+
+@step
+def _feed_movies(
     channel: int,
     channels: Channels,
     entries: Array,
@@ -27,14 +59,15 @@ def feed_movies(
     size: int,
     fed: Array,
 ) -> int:
-    """Feed a channel the user's movies, and return how many. `size` is that of the run's catalogue.
+    """Feed a channel the user's movies, and return how many.
 
     Logs say that people go on to films like those that they disliked, and channels learn that. So
     a dislike counts in a movie's favour only as far as the user's other movies were liked.
     """
     method, first = channels.methods[channel], channels.first_sources[channel]
     recency, level_weights = channels.recency[channel], channels.level_weights[channel]
-    count, length, position = 0, np.float32(channels.norm_floors[channel]), 0
+    is_mean = method in (Method.CONTENT, Method.COLD_LINKS)
+    count, length, position = 0, np.float32(1 if is_mean else channels.norm_floors[channel]), 0
     while position < (taste.count if method == Method.CONTENT else len(entries)):
         entry, own = entries[position], entries[entries[position].origin]
         weight = recency[entry.age] * entry.share
@@ -48,28 +81,37 @@ def feed_movies(
         size_in_norm = weight if own.kind == RATING_CODE else weight * amount * amount
         if method == Method.MOVIE_LINKS:
             size_in_norm *= channels.links.squared_norms[first + entry.movie]
+            prefetch(channels.links.targets, channels.links.spans[first + entry.movie, 0])
+            prefetch(channels.links.weights, channels.links.spans[first + entry.movie, 0])
         length += size_in_norm
         _put(fed[count], entry.movie, weight * amount, entry.origin)
         count += 1
-    factor = np.float32(1 / (length if method == Method.CONTENT else np.sqrt(length)))
+    factor = np.float32(1 / (length if is_mean else np.sqrt(length)))
     for own in fed[:count]:
         own.amount *= factor
     return count
 
 
 @step
-def feed_links(links: Links, source: int, fed: Array) -> int:
-    """Feed a channel the targets of one source's links, if there is that source."""
-    if source >= len(links.spans) - 1:
+def _feed_attributes(attributes: Links, query: int, fed: Array) -> int:
+    """Feed a channel the features of the user's attributes, with amounts that add up to 1."""
+    if query >= len(attributes.spans) - 1:
         return 0
-    start, stop = span_of(links, source, len(fed))
+    (start, stop), total = span_of(attributes, query, len(fed)), 0.0
     for at in range(start, stop):
-        _put(fed[at - start], links.targets[at], links.weights[at], UNKNOWN)
+        total += abs(attributes.weights[at])
+    for at in range(start, stop):
+        _put(
+            fed[at - start],
+            attributes.targets[at],
+            max(attributes.weights[at], 0) / (total + 1e-9),
+            UNKNOWN,
+        )
     return int(stop - start)
 
 
 @step
-def feed_genres(shares: Floats, fed: Array) -> int:
+def _feed_genres(shares: Floats, fed: Array) -> int:
     """Feed a channel the user's clear tastes."""
     count = 0
     for genre in range(len(shares)):
@@ -80,13 +122,7 @@ def feed_genres(shares: Floats, fed: Array) -> int:
 
 
 @step
-def feed_period(period: int, fed: Array) -> int:
-    _put(fed[0], period, 1.0, UNKNOWN)
-    return 1
-
-
-@step
-def feed_own(entries: Array, had: bool, fed: Array) -> int:
+def _feed_own(entries: Array, had: bool, fed: Array) -> int:
     """Feed a channel the movies of interest that the user has, or those that they do not."""
     count = 0
     for entry in entries:
@@ -97,9 +133,9 @@ def feed_own(entries: Array, had: bool, fed: Array) -> int:
 
 
 @step
-def depth_of(channel: int, channels: Channels, inputs: Inputs) -> int:
-    """How many links of each source a channel follows."""
-    return int(max(channels.budgets[channel] // max(inputs.counts[channel], 1), _FEWEST_LINKS))
+def depth_of(budget: int, sources: int) -> int:
+    """How many links of each source are followed."""
+    return int(max(budget // max(sources, 1), _FEWEST_LINKS))
 
 
 @step

@@ -1,23 +1,28 @@
-"""The second stage: the network's log odds for each candidate."""
+"""The second stage: what the network adds to each candidate's log odds."""
 
 from starcast_core.arrays import Floats
 from starcast_core.kernels.compiling import step
-from starcast_core.kernels.vectors import LANES, broadcast, load, maximum, store, zeros
+from starcast_core.kernels.vectors import LANES, broadcast, load, maximum, splat, store, zeros
 from starcast_core.ranking.ranker import Network
 from starcast_core.ranking.stages.arrays import CANDIDATES
 
 
 @step
-def run_network(network: Network, features: Floats, spare: Floats, odds: Floats) -> None:
-    """`features` have the shape (features, CANDIDATES). The units' values go in `spare`."""
+def run_network(
+    network: Network, weight: float, features: Floats, spare: Floats, odds: Floats
+) -> None:
+    """`features` have the shape (features, CANDIDATES), and are spoilt. The units' values go in `spare`."""
     first, second = spare, spare[network.first.shape[1] * CANDIDATES :]
+    for row, feature in enumerate(network.inputs):  # They ascend, so none is overwritten early.
+        for slot in range(0, CANDIDATES, LANES):
+            store(features, row * CANDIDATES + slot, load(features, feature * CANDIDATES + slot))
     _layer(network.first, features, first)
     _layer(network.second, first, second)
     for slot in range(0, CANDIDATES, LANES):
         total = zeros()
         for unit in range(len(network.last)):
             total += broadcast(network.last, unit) * load(second, unit * CANDIDATES + slot)
-        store(odds, slot, total)
+        store(odds, slot, load(odds, slot) + splat(weight) * total)
 
 
 @step

@@ -4,25 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from starcast_core.arrays import UNKNOWN, Floats, Ints, Mask
-from starcast_core.kernels.compiling import kernel_of_steps
-from starcast_core.ranking.channels import NO_TASTE, SIMILAR, Channels, Method
+from starcast_core.arrays import UNKNOWN, Floats, Ints
+from starcast_core.kernels.compiling import kernel_of_steps, step
+from starcast_core.ranking.channels import NO_TASTE, SIMILAR, Channels
 from starcast_core.ranking.queries import Lists, Predictor, Queries, Selection
 from starcast_core.ranking.ranker import Movies, Network, Trends
-from starcast_core.ranking.stages import feedback as reading
-from starcast_core.ranking.stages import guards, inputs, proposing, reasons, scoring
-from starcast_core.ranking.stages.arrays import CANDIDATES, Contents, Reading, Workspace
-from starcast_core.ranking.stages.best import (
-    NO_KEY,
-    key_of,
-    place_of,
-    replace_lowest,
-    score_of,
-    sort_heap,
-)
+from starcast_core.ranking.stages import feedback, guards, inputs, proposing, reasons, scoring
+from starcast_core.ranking.stages.arrays import CANDIDATES, Candidates, Contents, Reading, Workspace
+from starcast_core.ranking.stages.best import place_of, rank_slots, score_of
 from starcast_core.ranking.stages.features import describe
 from starcast_core.ranking.stages.network import run_network
-from starcast_core.ranking.stages.sums import clear, match
 
 
 class Fitted(NamedTuple):
@@ -31,7 +22,7 @@ class Fitted(NamedTuple):
     reading: Reading
     channels: Channels
     network: Network
-    uses_network: Mask
+    network_weights: Floats
     movies: Movies
     trends: Trends
     contents: Contents
@@ -59,158 +50,115 @@ def make_lists(
     lists: Lists,
     copies: Copies,
 ) -> None:
-    """Fill in `lists` with the page from `offset` on. `heap` is as long as the page is deep, or
-    CANDIDATES if that is more, and then CANDIDATES longer."""
-    channels, movies, contents = fitted.channels, fitted.movies, fitted.contents
-    feedback, candidates, fed, spare = work.feedback, work.candidates, work.inputs, work.spare
-    bounds, size, flat = fitted.reading.level_bounds, len(movies.counts), work.spare
-    proposed, ranked = heap[CANDIDATES:], heap[:CANDIDATES]
-    has_cold = len(contents.fitted.cold_by_feature.targets) + len(
-        contents.added.cold_by_feature.targets
-    )
+    """Fill in `lists` with the page from `offset` on, or else `copies`.
+
+    `heap` is as long as the page is deep, or CANDIDATES if that is more, and then CANDIDATES longer.
+    """
+    reading, channels, network, network_weights, movies, trends, contents, content_channel = fitted
+    user, fed, candidates, of_movies, of_features, is_excluded, spare = work
+    ranked, proposed, bounds = heap[:CANDIDATES], heap[CANDIDATES:], reading.level_bounds
+    history, events, size = queries.history, queries.events, len(movies.counts)
     for movie in selection.excluded:
-        work.is_excluded[movie] = True
+        is_excluded[movie] = True
     for number, query in enumerate(queries.table):
-        own = reading.read_history(query, queries.history, queries.events, fitted.reading, feedback)
-        taste = reading.judge(
-            query, queries.history, queries.events, feedback.entries[:own], bounds
+        own = user.entries[: feedback.read_history(query, history, events, reading, user)]
+        taste = feedback.judge(query, history, events, own, bounds)
+        feedback.find_clear_tastes(own, movies.genre_bits, user.genre_shares)
+        tallies = of_movies, of_features
+        entries = user.entries[
+            : feedback.add_stand_ins(user.entries, len(own), contents, movies.counts, tallies, heap)
+        ]
+        use, period = (
+            query.use if taste.liked_share > 0 else NO_TASTE,
+            _period_at(query.time, trends.starts),
         )
-        reading.find_clear_tastes(feedback.entries[:own], movies.genre_bits, feedback.genre_shares)
-        tallies = work.of_movies, work.of_features
-        total = reading.add_stand_ins(feedback.entries, own, contents, movies.counts, tallies, heap)
-        entries = feedback.entries[:total]
-        use = query.use if taste.liked_share > 0 else NO_TASTE
-        blend, period = channels.blends[use], 0
-        for start in fitted.trends.starts:
-            period += start <= query.time
+        blend, asked = channels.blends[use], (period, user.genre_shares, queries.attributes, number)
+        inputs.feed_channels(channels, entries, taste, reading.worths, size, asked, fed)
 
-        for channel, method in enumerate(channels.methods):
-            values = fed.values[channel]
-            if method == Method.PERIOD_LINKS:
-                count = inputs.feed_period(period, values)
-            elif method == Method.GENRE_LINKS:
-                count = inputs.feed_genres(feedback.genre_shares, values)
-            elif method == Method.ATTRIBUTE_LINKS:
-                count = inputs.feed_links(queries.attributes, number, values)
-            elif method in (Method.LOOKED_AT, Method.HAD):
-                count = inputs.feed_own(entries[:own], method == Method.HAD, values)
-            else:
-                count = inputs.feed_movies(
-                    channel, channels, entries, taste, fitted.reading.worths, size, values
-                )
-            fed.counts[channel] = count
+        touched = proposing.sum_blend(channels, blend, fed, of_movies)
+        content_inputs = fed.values[content_channel, : fed.counts[content_channel]]
+        touched = proposing.sum_cold(content_inputs, contents, selection, tallies, touched)
+        barring = is_excluded, user, query.repeats != 0
+        found = proposing.keep_best(proposed, of_movies, touched, movies.places, selection, barring)
+        rows = candidates.rows[
+            : proposing.take_candidates(proposed[:found], movies.order, candidates)
+        ]
 
-        touched = proposing.sum_blend(channels, blend, fed, work.of_movies)
-        if has_cold:
-            features = proposing.sum_profile(
-                fitted.content_channel, fed, contents, work.of_features
-            )
-            is_narrow = 2 * len(selection.order) < len(selection.passes)
-            touched = proposing.sum_cold(
-                contents, work.of_features, features, is_narrow, work.of_movies, touched
-            )
-            clear(work.of_features, features)
-        barring = work.is_excluded, feedback, query.repeats != 0
-        found = proposing.keep_best(
-            proposed, work.of_movies, touched, movies.places, selection, barring
+        scoring.score_channels(
+            channels, fed, movies.trending, contents, rows, candidates, of_features, spare
         )
-        count = min(found, CANDIDATES)
-        rows = candidates.rows[:count]
-        for slot in range(count):
-            rows[slot] = proposing.place_in(movies.order, place_of(proposed[slot]))
-            candidates.slots[rows[slot]] = slot
-
-        candidates.scores[:] = 0
-        for channel, method in enumerate(channels.methods):
-            scores = candidates.scores[channel]
-            if method <= Method.HAD:
-                flat[: CANDIDATES + 1] = 0
-                scoring.score_by_links(channel, channels, fed, candidates.slots, flat)
-                for slot in range(CANDIDATES):
-                    scores[slot] = flat[slot]
-            elif method == Method.FACTORS:
-                values = fed.values[channel, : fed.counts[channel]]
-                scoring.score_by_factors(
-                    channels.factors, channels.columns[channel], values, rows, scores, flat
-                )
-            elif method == Method.CONTENT:
-                features = proposing.sum_profile(channel, fed, contents, work.of_features)
-                for slot in range(count * (features > 0)):
-                    scores[slot] = match(work.of_features.totals, contents, rows[slot])
-                clear(work.of_features, features)
-            else:
-                for slot, movie in enumerate(rows):
-                    scores[slot] = movies.trending[movie] if movie < size else 0
-        scoring.blend_scores(blend, candidates, count)
-
-        if fitted.uses_network[use] or len(copies.rows):
+        scoring.blend_scores(blend, candidates, len(rows))
+        if network_weights[use] or len(copies.rows):
             describe(
-                query,
-                taste,
-                feedback,
-                movies.statistics,
-                fitted.trends.levels[period],
-                candidates,
-                count,
+                query, taste, user, movies.statistics, trends.levels[period], candidates, len(rows)
             )
-        if fitted.uses_network[use]:
-            run_network(fitted.network, candidates.features, spare, candidates.odds)
         if len(copies.rows):
-            for slot in range(CANDIDATES):
-                copies.rows[number, slot] = rows[slot] if slot < count else UNKNOWN
-                for row in range(len(candidates.scores)):
-                    copies.scores[number, slot, row] = candidates.scores[row, slot]
-                for row in range(len(candidates.features)):
-                    copies.features[number, slot, row] = candidates.features[row, slot]
+            _copy(candidates, len(rows), copies, number)
+        elif network_weights[use]:
+            run_network(network, network_weights[use], candidates.features, spare, candidates.odds)
 
         if use != SIMILAR:
             guards.place_cold(
-                candidates,
-                count,
-                candidates.scores[fitted.content_channel],
-                movies.counts,
-                contents,
+                candidates, len(rows), (content_channel, channels.methods), movies.counts, contents
             )
-            guards.lift_originals(movies.originals, feedback, candidates, count)
-            if len(predictor.baseline):
-                guards.heed_predictions(predictor, number, taste, bounds, rows, candidates.odds)
+            guards.lift_originals(movies.originals, user, candidates, len(rows))
+            guards.heed_predictions(predictor, number, taste, bounds, rows, candidates.odds)
             guards.heed_dislikes(channels, entries, size, candidates, spare)
-            guards.hold_back_sequels(movies.originals, feedback, candidates, count)
-        ranked[:] = NO_KEY
-        for slot in range(count):
-            replace_lowest(ranked, CANDIDATES, key_of(candidates.odds[slot], slot))
-        sort_heap(ranked)
-        best = score_of(ranked[0])
+            guards.hold_back_sequels(movies.originals, user, candidates, len(rows))
+        rank_slots(candidates.odds[: len(rows)], ranked, proposed[: len(rows)])
         guards.keep_clear_tastes(
-            ranked[:count], rows, movies.genre_bits, feedback.genre_shares, spare[:64]
+            ranked[: len(rows)], rows, movies.genre_bits, user.genre_shares, spare
         )
 
-        score = 1.0
-        for place in range(min(found, offset + lists.rows.shape[1])):
-            if place < count:
-                movie = rows[place_of(ranked[place])]
-                score = min(score, np.exp(score_of(ranked[place]) - best))
-            else:
-                movie = proposing.place_in(movies.order, place_of(proposed[place]))
-                score *= place / (place + 1)
-            if place >= offset:
-                lists.rows[number, place - offset], lists.scores[number, place - offset] = (
-                    movie,
-                    score,
-                )
-                if lists.reasons.shape[1]:
-                    flat[:own] = 0
-                    if movie >= size or movies.counts[movie] == 0:
-                        values = fed.values[
-                            fitted.content_channel, : fed.counts[fitted.content_channel]
-                        ]
-                        reasons.sum_likeness_to(movie, values, contents, work.of_features, flat)
-                    reasons.sum_links_to(movie, channels, blend, fed, flat)
-                    reasons.name_reasons(
-                        flat, entries[:own], taste, lists.reasons[number, place - offset]
-                    )
-        for movie in rows:
-            candidates.slots[movie] = CANDIDATES
-        reading.forget(query, queries.history, queries.events, feedback.entry_of)
+        page = lists.rows[number], lists.scores[number]
+        listed = _fill_page(ranked, proposed[:found], rows, movies.order, offset, page)
+        for place in range(min(listed, lists.reasons.shape[1])):
+            movie, support = page[0][place], spare[: len(own)]
+            support[:] = 0
+            if movie >= size or movies.counts[movie] == 0:
+                reasons.sum_likeness_to(movie, content_inputs, contents, of_features, support)
+            reasons.sum_links_to(movie, channels, blend, fed, support)
+            reasons.name_reasons(support, own, taste, lists.reasons[number, place])
+        proposing.release_candidates(rows, candidates.slots)
+        feedback.forget(query, history, events, user.entry_of)
     for movie in selection.excluded:
-        work.is_excluded[movie] = False
+        is_excluded[movie] = False
+
+
+@step
+def _period_at(time: int, starts: Ints) -> int:
+    period = 0
+    for start in starts:
+        period += start <= time
+    return period
+
+
+@step
+def _copy(candidates: Candidates, count: int, copies: Copies, number: int) -> None:
+    for slot in range(CANDIDATES):
+        copies.rows[number, slot] = candidates.rows[slot] if slot < count else UNKNOWN
+        for row in range(len(candidates.scores)):
+            copies.scores[number, slot, row] = candidates.scores[row, slot]
+        for row in range(len(candidates.features)):
+            copies.features[number, slot, row] = candidates.features[row, slot]
+
+
+@step
+def _fill_page(
+    ranked: Ints, proposed: Ints, rows: Ints, order: Ints, offset: int, page: tuple[Ints, Floats]
+) -> int:
+    """The candidates in their order, and then the other proposed movies. Return how many it holds.
+
+    A score is the movie's odds over the first one's, and never rises down the list.
+    """
+    stop, score = min(len(proposed), offset + len(page[0])), 1.0
+    for place in range(stop):
+        if place < len(rows):
+            movie = rows[place_of(ranked[place])]
+            score = min(score, np.exp(score_of(ranked[place]) - score_of(ranked[0])))
+        else:
+            movie = proposing.place_in(order, place_of(proposed[place]))
+            score *= place / (place + 1)
+        if place >= offset:
+            page[0][place - offset], page[1][place - offset] = movie, score
+    return stop - offset

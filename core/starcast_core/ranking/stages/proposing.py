@@ -2,15 +2,25 @@
 
 import numpy as np
 
-from starcast_core.arrays import Floats, Ints, Mask
+from starcast_core.arrays import Array, Floats, Ints, Mask
 from starcast_core.kernels.compiling import step
 from starcast_core.ranking.channels import Channels, Method
 from starcast_core.ranking.queries import Selection
-from starcast_core.ranking.stages.arrays import Contents, Feedback, Inputs, Tally
-from starcast_core.ranking.stages.best import NO_KEY, key_of, replace_lowest, sort_heap
+from starcast_core.ranking.stages.arrays import (
+    CANDIDATES,
+    Candidates,
+    Contents,
+    Feedback,
+    Inputs,
+    Tally,
+)
+from starcast_core.ranking.stages.best import NO_KEY, key_of, place_of, replace_lowest, sort_heap
 from starcast_core.ranking.stages.feedback import is_had
 from starcast_core.ranking.stages.inputs import depth_of
-from starcast_core.ranking.stages.sums import add_features, add_links, add_one, clear
+from starcast_core.ranking.stages.sums import add_links, add_one, clear, sum_profile
+
+_PROPOSING_DIVISOR = 3
+"""Finding candidates follows this many times fewer links than scoring them does."""
 
 _COLD_BUDGET, _NARROW_COLD_BUDGET = 1500, 100_000
 """Links from features to cold movies that are followed, and the same if few movies pass."""
@@ -24,7 +34,8 @@ def sum_blend(channels: Channels, blend: Floats, inputs: Inputs, tally: Tally) -
         method, weight = channels.methods[channel], blend[channel]
         if weight == 0 or method > Method.HAD:
             continue
-        first, depth = channels.first_sources[channel], depth_of(channel, channels, inputs)
+        first = channels.first_sources[channel]
+        depth = depth_of(channels.budgets[channel] // _PROPOSING_DIVISOR, inputs.counts[channel])
         for fed in inputs.values[channel, : inputs.counts[channel]]:
             amount = weight * fed.amount
             if method >= Method.LOOKED_AT:
@@ -37,28 +48,33 @@ def sum_blend(channels: Channels, blend: Floats, inputs: Inputs, tally: Tally) -
 
 
 @step
-def sum_profile(channel: int, inputs: Inputs, contents: Contents, profile: Tally) -> int:
-    """Add up the features of what a channel is fed. Return how many were touched."""
-    count = 0
-    for fed in inputs.values[channel, : inputs.counts[channel]]:
-        count = add_features(profile, count, contents, fed.source, fed.amount)
-    return count
-
-
-@step
 def sum_cold(
-    contents: Contents, profile: Tally, features: int, is_narrow: bool, tally: Tally, count: int
+    inputs: Array,
+    contents: Contents,
+    selection: Selection,
+    tallies: tuple[Tally, Tally],
+    count: int,
 ) -> int:
-    """Give cold movies the best total so far, times their weighted similarity to a profile."""
-    best, strength = np.float32(1e-6), np.float32(1e-12)
+    """Give cold movies the best total so far, times their weighted similarity to the inputs."""
+    if not len(contents.fitted.cold_by_feature.targets) + len(
+        contents.added.cold_by_feature.targets
+    ):
+        return count
+    tally, profile = tallies
+    features, best, strength = (
+        sum_profile(inputs, contents, profile),
+        np.float32(1e-6),
+        np.float32(1e-12),
+    )
     for movie in tally.touched[:count]:
         best = max(best, tally.totals[np.uint32(movie)])
     for feature in profile.touched[:features]:
         strength += abs(profile.totals[feature])
-    budget, size = (
-        _NARROW_COLD_BUDGET if is_narrow else _COLD_BUDGET,
+    is_narrow, size = (
+        2 * len(selection.order) < len(selection.passes),
         len(contents.fitted.cold_weights),
     )
+    budget = _NARROW_COLD_BUDGET if is_narrow else _COLD_BUDGET
     for feature in profile.touched[:features]:
         value = profile.totals[feature]
         most = int(budget * abs(value) / strength)
@@ -67,6 +83,7 @@ def sum_cold(
             (contents.added.cold_by_feature, size),
         ):
             count = add_links(tally, count, links, feature, best * value, most, offset)
+    clear(profile, features)
     return count
 
 
@@ -96,6 +113,22 @@ def keep_best(
             _offer(heap, key, movie, barring)
     clear(tally, count)
     return sort_heap(heap)
+
+
+@step
+def take_candidates(proposed: Ints, order: Ints, candidates: Candidates) -> int:
+    """Give a slot to each of the first of these keys' movies. Return how many."""
+    count = min(len(proposed), CANDIDATES)
+    for slot in range(count):
+        candidates.rows[slot] = place_in(order, place_of(proposed[slot]))
+        candidates.slots[candidates.rows[slot]] = slot
+    return count
+
+
+@step
+def release_candidates(rows: Ints, slots: Ints) -> None:
+    for movie in rows:
+        slots[movie] = movie % CANDIDATES + CANDIDATES
 
 
 @step

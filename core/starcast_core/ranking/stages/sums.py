@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from starcast_core.arrays import Floats, Ints
+from starcast_core.arrays import Array, Floats, Ints
 from starcast_core.kernels.compiling import step
 from starcast_core.ranking.links import Links
 from starcast_core.ranking.stages.arrays import Contents, Tally
@@ -60,6 +60,15 @@ def add_features(profile: Tally, count: int, contents: Contents, movie: int, amo
     size = len(contents.fitted.cold_weights)
     index, row = (contents.fitted, movie) if movie < size else (contents.added, movie - size)
     return add_links(profile, count, index.by_movie, row, amount, 2**30, 0)
+
+
+@step
+def sum_profile(inputs: Array, contents: Contents, profile: Tally) -> int:
+    """Add up the features of the movies that a channel is fed. Return how many were touched."""
+    count = 0
+    for fed in inputs:
+        count = add_features(profile, count, contents, fed.source, fed.amount)
+    return count
 
 
 @step

@@ -11,7 +11,6 @@ from starcast_core.arrays import Array, Floats, Mask
 from starcast_core.data import limits
 from starcast_core.data.events import VIEW
 from starcast_core.data.times import NO_TIME
-from starcast_core.data.times import NO_TIME
 from starcast_core.errors import InputError
 from starcast_core.options import ImportOptions
 from starcast_training.ingest.reading.bad_rows import SKIP_ADVICE

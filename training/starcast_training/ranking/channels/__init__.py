@@ -9,8 +9,10 @@ from collections.abc import Callable
 from starcast_core.ranking.channels import Channel
 from starcast_training.ranking.channels import (
     audience,
+    borrowed,
     content,
     factors,
+    lift,
     own,
     popular,
     sequence,
@@ -23,10 +25,12 @@ from starcast_training.ranking.corpus import Corpus
 CHANNELS: list[Callable[[Corpus], list[Channel]]] = [
     taste.fit,
     sequence.fit,
+    lift.fit,
     factors.fit,
     transitions.fit,
     together.fit,
     content.fit,
+    borrowed.fit,
     popular.fit,
     own.fit,
     audience.fit,
