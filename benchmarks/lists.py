@@ -1,6 +1,7 @@
 """NDCG@10 of the ranker beside EASE, EASE on a decayed history, ALS and most popular.
 
-Every peer is tuned on the validation hold-out that the ranker uses, over all rated movies.
+Every peer is tuned on a second hold-out of the same kind, over all rated movies. The ranker knows
+when a list is asked for, so no peer lists a movie that nobody had rated by then.
 """
 
 import subprocess
@@ -17,9 +18,15 @@ from starcast_core.options import TrainOptions
 from starcast_training.compute.cluster import one_blas_thread
 from starcast_training.dataset.timelines import Timelines
 from starcast_training.ranking.goals import choose_goal
-from starcast_training.ranking.history_splits import LAST_5, NEXT_VISIT, RANDOM_5, split_histories
-from starcast_training.ranking.metrics import measure
-from starcast_training.ranking.training import evaluate
+from starcast_training.ranking.history_splits import (
+    LAST_5,
+    NEXT_VISIT,
+    RANDOM_5,
+    split_histories,
+    without_all,
+)
+from starcast_training.ranking.metrics import lists_by, measure
+from starcast_training.ranking.training import train_ranker
 
 ALS = """
 import sys, numpy, implicit, scipy.sparse, threadpoolctl
@@ -29,6 +36,23 @@ model = implicit.als.AlternatingLeastSquares(rank, regularization=l2, alpha=alph
 model.fit(scipy.sparse.csr_matrix(scipy.sparse.load_npz(path)), show_progress=False)
 numpy.savez(path, users=model.user_factors, movies=model.item_factors)
 """
+
+
+def ndcg_of(cases, score):
+    return measure(cases, lists_by(score, cases)).ndcg.mean()
+
+
+def split(timelines, hold_out, most, seed):
+    made = split_histories(timelines, choose_goal(timelines, ()), hold_out, most, seed)
+    return without_all(timelines, [made]), [case for case in made.users if len(case.liked)]
+
+
+def first_times(timelines):
+    """When each movie was first rated."""
+    times = np.full(timelines.ratings.n_movies, np.iinfo(np.int64).max)
+    for shard in timelines.users.shards:
+        np.minimum.at(times, shard.columns, shard.times)
+    return times
 
 
 def matrix_of(timelines, liked=False):
@@ -60,13 +84,14 @@ def ease(timelines, cases, liked, penalty, decays):
     places[used] = np.arange(len(used))
 
     scores = np.full((len(decays), ratings.n_movies), -1, "f")
-    totals = np.zeros(len(decays))
+    totals, released = np.zeros(len(decays)), first_times(timelines)
     for case in cases:
         rows, values = places[case.history.movies], case.history.ratings
         ages = np.arange(len(rows))[::-1] / np.array(decays)[:, None]
         read = (rows >= 0) & (values >= (ratings.scale.liked if liked else -np.inf))
         scores[:, used] = np.exp(-ages[:, read].clip(max=30)).astype("f") @ inverse[rows[read]]
-        totals += [measure([case], lambda _, own=own: own.copy()).ndcg[0] for own in scores]
+        scores[:, released > case.time] = -1
+        totals += [ndcg_of([case], lambda _, own=own: own.copy()) for own in scores]
     return dict(zip(decays, totals / len(cases), strict=True))
 
 
@@ -75,17 +100,14 @@ def als(python, timelines, cases, liked, *settings):
         sparse.save_npz(path := Path(folder, "matrix.npz"), matrix_of(timelines, liked))
         subprocess.run([python, "-W", "ignore", "-c", ALS, path, *map(str, settings)], check=True)
         users, movies = np.load(path).values()
-    return measure(cases, lambda case: movies @ users[case.row]).ndcg.mean()
+    released = first_times(timelines)
+    return ndcg_of(cases, lambda case: movies @ users[case.row] - 1e6 * (released > case.time))
 
 
-def compare(timelines, hold_out, python):
-    goal = choose_goal(timelines, ())
-    kept, cases = split_histories(timelines, goal, hold_out, 3000, seed=0)
-    inner = split_histories(kept, goal, hold_out, 2000, seed=1)
-    with one_blas_thread():
-        own, popular, _ = (
-            row.ndcg for row in evaluate(kept, goal, cases, hold_out, TrainOptions())[1].models
-        )
+def compare(timelines, hold_out, report, python):
+    kept, cases = split(timelines, hold_out, 3000, seed=0)
+    inner = split(kept, hold_out, 2000, seed=1)
+    own, popular, _ = (row.ndcg for row in report.models)
     tried = {
         (liked, penalty, decay): ndcg
         for liked, penalty in product([False, True], [100, 500, 3000])
@@ -110,4 +132,6 @@ if __name__ == "__main__":
     for name in given.sets:
         whole = Timelines.of(sets.load(given.data / name))
         kinds = (LAST_5, NEXT_VISIT) if whole.dated else (RANDOM_5,)
-        sets.show([name, *header], [compare(whole, kind, given.peers) for kind in kinds])
+        with one_blas_thread():
+            reports = zip(kinds, train_ranker(whole, TrainOptions())[1].hold_outs, strict=True)
+        sets.show([name, *header], [compare(whole, *own, given.peers) for own in reports])

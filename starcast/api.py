@@ -77,7 +77,7 @@ class Starcast:
         """Close the store, and delete it if it is temporary."""
         self._close()
 
-    def import_ratings(self, source: Source, **options: Any) -> "ImportSummary":
+    def import_ratings(self, source: Source, **options: Any) -> ImportSummary:
         """Add ratings, all or none, and perhaps `movies=` and `users=` with them.
 
         The options are those of `starcast import`: `scale=(low, high)`, `overwrite`, `dry_run` and
@@ -86,15 +86,15 @@ class Starcast:
         """
         return self._import(source, **options)
 
-    def import_events(self, source: Source, **options: Any) -> "ImportSummary":
+    def import_events(self, source: Source, **options: Any) -> ImportSummary:
         """`import_ratings`, for events. `event=` names their kind, if no column does."""
         return self._import(source, is_of_events=True, **options)
 
-    def import_movies(self, source: Source, **options: Any) -> "ImportSummary":
+    def import_movies(self, source: Source, **options: Any) -> ImportSummary:
         """Add or update movies. Fields that the source leaves out keep their values."""
         return self._import(None, movies=source, **options)
 
-    def import_users(self, source: Source, **options: Any) -> "ImportSummary":
+    def import_users(self, source: Source, **options: Any) -> ImportSummary:
         """`import_movies`, for users and their attributes."""
         return self._import(None, users=source, **options)
 
@@ -158,7 +158,7 @@ class Starcast:
         with checked():
             return self.engine.predict(PAIR.validate_python(plain(pair)), model)
 
-    def predict_many(self, pairs: Source, model: str | None = None, **reading: Any) -> "pa.Table":
+    def predict_many(self, pairs: Source, model: str | None = None, **reading: Any) -> pa.Table:
         """A table of `user_id, movie_id, rating, low, high`, in the order of the pairs.
 
         `reading` takes the fields of `ReadOptions`. The table's `.to_pandas()` makes a frame.
@@ -188,7 +188,7 @@ class Starcast:
         request = validated(requests.VisitorRequest, n=n, ratings=given, **options)
         return self.engine.recommend_to_visitor(request)
 
-    def recommend_all(self, n: int = DEFAULT_N, **options: Any) -> "pa.Table":
+    def recommend_all(self, n: int = DEFAULT_N, **options: Any) -> pa.Table:
         """A table of `user_id, rank, movie_id, score, rating`, with the list of every user."""
         import pyarrow as pa
 
@@ -344,7 +344,7 @@ class Starcast:
         """The engine of the active run. It is internal, and may change."""
         return self._refreshed_follower().engine
 
-    def _import(self, source: Source | None, **options: Any) -> "ImportSummary":
+    def _import(self, source: Source | None, **options: Any) -> ImportSummary:
         summary = files.import_(self.store, source, **options)
         self._refreshed = -_MAX_STALENESS
         return summary

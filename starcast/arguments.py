@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
@@ -17,7 +17,6 @@ AnyPath = str | os.PathLike[str]
 Source = Any
 """A path, a pandas or Polars frame, an Arrow table or a dict of columns."""
 
-AnyModel = TypeVar("AnyModel", bound=BaseModel)
 
 _ID = TypeAdapter[str](Id)
 ACTIVATION = TypeAdapter[Activation](Activation)
@@ -36,7 +35,7 @@ def checked() -> Iterator[None]:
         raise InputError(causes_of(error)) from None
 
 
-def validated(model: type[AnyModel], /, **fields: Any) -> AnyModel:
+def validated[AnyModel: BaseModel](model: type[AnyModel], /, **fields: Any) -> AnyModel:
     """The request or options that have these fields. Raises InputError."""
     with checked():
         return model.model_validate(plain(fields))

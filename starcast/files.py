@@ -31,7 +31,7 @@ def import_(
     dry_run: bool = False,
     progress: Progress = quietly,
     **reading: Any,
-) -> "ImportSummary":
+) -> ImportSummary:
     """Import any of a source, movies and users. `reading` takes the fields of `ImportOptions`.
 
     The bad rows of movies and of users go beside those of the source, if `bad_rows` names a file.

@@ -7,6 +7,8 @@ from starcast import Starcast
 from starcast_core.data.catalogue import Movie
 from starcast_core.data.scale import Scale
 from starcast_training.dataset.loading import load_table
+from starcast_training.ranking.fitting import Fitter
+from starcast_training.ranking.goals import choose_goal, first_worths
 from starcast_training.schema import EVENT_SCHEMA, SCHEMA
 
 USERS, MOVIES = 160, 80
@@ -121,6 +123,11 @@ def rows_of(table):
 
 def dataset(table=None, cluster=None):
     return load_table(ratings() if table is None else table, movies(), SCALE, cluster)
+
+
+def corpus(timelines):
+    goal = choose_goal(timelines, ())
+    return Fitter(timelines, goal, "fast").corpus(timelines, first_worths(timelines, goal))
 
 
 def dense(ratings):

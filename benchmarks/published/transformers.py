@@ -74,7 +74,7 @@ def run(peer, protocol, test, result, save, seconds, checkpoint):
         started = time.process_time()
         model.fit_partial(datasets[0], min_epochs=1, max_epochs=1)
         trained = time.process_time() - started + (curve[-1][0] if curve else 0)
-        curve.append((trained, *map(figure_of, splits, datasets)))
+        curve.append((trained, *(figure_of(*own) for own in zip(splits, datasets, strict=True))))
         best = max(range(len(curve)), key=lambda epoch: curve[epoch][1])
         result.update(
             label={"sasrec": "SASRec", "hstu": "HSTU"}[peer],

@@ -4,12 +4,10 @@ Inside Starcast a user or a movie is a *row*: its number in a `Vocabulary`. List
 length are stored end to end, with `starts` such that list `n` is at `starts[n] : starts[n + 1]`.
 """
 
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
-
-T = TypeVar("T")
 
 Array = NDArray[Any]
 Floats = NDArray[np.floating[Any]]
@@ -43,7 +41,7 @@ def with_unknown_row(matrix: Array) -> Array:
     return np.pad(matrix, ((0, 1), (0, 0)))
 
 
-def read_only(value: T) -> T:
+def read_only[T](value: T) -> T:
     """An array, or a named tuple of arrays and such tuples, as views that cannot be written.
 
     A mapped run's arrays are like that, and a kernel is compiled anew for any that is not.

@@ -3,18 +3,14 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Generic, TypeVar
 
 from starcast_core.errors import InputError
-
-Row = TypeVar("Row")
-Result = TypeVar("Result")
 
 _ROWS_AT_ONCE = 10_000
 """A group takes no further request once it has so many rows."""
 
 
-class GroupCommit(Generic[Row, Result]):
+class GroupCommit[Row, Result]:
     """`commit` stores the rows of several requests in one transaction, and gives each a result."""
 
     def __init__(

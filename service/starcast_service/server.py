@@ -92,7 +92,7 @@ class _Supervisor(Multiprocess):
         super().terminate_all()
 
 
-def create_worker() -> "FastAPI":
+def create_worker() -> FastAPI:
     """The app, in a process that does nothing else and does not outlive its parent."""
     from starcast_service.app import create_app
 

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from starlette.exceptions import HTTPException
 
@@ -16,8 +16,6 @@ from starcast_core.store import Store, events, ratings
 from starcast_core.store.ratings import NewRating
 from starcast_service.group_commit import GroupCommit
 from starcast_service.metrics import Metrics
-
-T = TypeVar("T")
 
 WRITE_TIMEOUT = 15
 """Seconds before a write is answered with 503."""
@@ -48,7 +46,7 @@ class Writer:
         with self._admitted(len(new)):
             return await asyncio.wait_for(self._events.submit(new), WRITE_TIMEOUT)
 
-    async def run(self, write: Callable[..., T], *arguments: Any, rows: int = 0) -> T:
+    async def run[T](self, write: Callable[..., T], *arguments: Any, rows: int = 0) -> T:
         """Call `write(store, *arguments)`, of so many rows, in a thread. Return its result."""
         with self._admitted(rows):
             return await asyncio.wait_for(self._in_thread(write, *arguments), WRITE_TIMEOUT)
@@ -75,7 +73,7 @@ class Writer:
             self._pending -= 1
             self._pending_rows -= rows
 
-    def _in_thread(self, write: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
+    def _in_thread[T](self, write: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
         """Start the write. Once it is done, so is this worker's catching up with the log."""
 
         def work() -> T:

@@ -71,7 +71,7 @@ def _counts(counts: DescriptionCounts) -> str:
     return text + f". {erased:,} who were erased are left out" * bool(erased)
 
 
-def _show_file(file: "FileSummary", rows: Sequence[Mapping[str, Any]]) -> None:
+def _show_file(file: FileSummary, rows: Sequence[Mapping[str, Any]]) -> None:
     unread = ", ".join(file.ignored_columns[:_MOST_COLUMNS])
     if len(file.ignored_columns) > _MOST_COLUMNS:
         unread += f" and {len(file.ignored_columns) - _MOST_COLUMNS:,} more"

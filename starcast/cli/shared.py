@@ -29,7 +29,7 @@ Db = Annotated[
 ]
 
 
-def open_store(db: str) -> "Starcast":
+def open_store(db: str) -> Starcast:
     """The Python API on the store that `--db` names."""
     from starcast.api import Starcast
 
@@ -42,7 +42,7 @@ def print_summary(message: str, *outputs: Path) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator["Progress"]:
+def progress_bar() -> Iterator[Progress]:
     """A `Progress` that shows a bar on a terminal, and elsewhere prints each new step."""
     from rich import progress
 

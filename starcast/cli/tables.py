@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from starcast.api import Starcast
 
 
-def show_run(starcast: "Starcast", run: int | None = None) -> None:
+def show_run(starcast: Starcast, run: int | None = None) -> None:
     """Print the reports of that run, or of the active one, and whether it is being served."""
     rmse = starcast.rmse(run)
     out.print(f"{rmse}\n\n{starcast.ranking(rmse.run)}\n")

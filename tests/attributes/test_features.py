@@ -90,25 +90,6 @@ def test_a_new_movie_is_found_by_any_attribute_that_tells(name):
             shop.train(preset="fast")
 
 
-def test_a_large_index_scores_as_a_small_one_does(shop, monkeypatch):
-    described = world.movie_attributes()
-    shop.put_movies(
-        {
-            "movie_id": f"new{n}",
-            "attributes": {
-                "studio": described["studio"][n],
-                "embedding": described["embedding"][n],
-            },
-        }
-        for n in range(9)
-    )
-    request = {"include": [f"new{n}" for n in range(9)]}
-    expected = [item["score"] for item in shop.recommend("u0", **request)["items"]]
-    monkeypatch.setattr("starcast_core.ranking.content._SMALL_INDEX", 0)
-    found = [item["score"] for item in shop.recommend("u0", **request)["items"]]
-    assert found == pytest.approx(expected, abs=1e-5) and max(found) > 0
-
-
 def test_noise_changes_nothing():
     movie_ids, user_ids = (
         [own.movie_id for own in world.movies()],

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from starcast_core.ranking.feedback import combine
 
 import starcast
 from starcast import Starcast, StarcastError
@@ -16,7 +15,13 @@ from starcast_training.dataset.loading import load_table
 from starcast_training.dataset.splits import split_test
 from starcast_training.dataset.timelines import Timelines
 from starcast_training.ranking.goals import choose_goal
-from starcast_training.ranking.history_splits import LAST_5, NEXT_VISIT, split_histories
+from starcast_training.ranking.history_splits import (
+    LAST_5,
+    NEXT_VISIT,
+    split_histories,
+    without_all,
+)
+from starcast_training.ranking.sequences import _one_for_each_pair
 from starcast_training.ranking.training import train_ranker
 from tests import world
 from tests.world import START, camp_share, events_of, listed, rows_of
@@ -58,7 +63,7 @@ def test_ratings_can_join_a_store_of_events(shop, shop_url, client_of):
 
 def test_worths_are_learned():
     timelines = Timelines.of(dataset(world.events(users=600)))
-    worths = train_ranker(timelines, TrainOptions(**FAST)).report.hold_outs[0].worths
+    worths = train_ranker(timelines, TrainOptions(**FAST))[1].hold_outs[0].worths
     assert worths["ping"] < worths["view"] / 2
 
 
@@ -139,7 +144,8 @@ def test_no_later_event_gives_a_held_out_purchase_away():
     ids = timelines.ratings.catalogue.vocabulary.ids
     names = sorted({row[0] for row in rows})
     for method in LAST_5, NEXT_VISIT:
-        kept, users = split_histories(timelines, choose_goal(timelines, ()), method, 1000, 0)
+        split = split_histories(timelines, choose_goal(timelines, ()), method, 1000, 0)
+        kept, users = without_all(timelines, [split]), split.users
         assert len(users) > 150
         for user in users:
             liked = {ids[row] for row in user.liked}
@@ -207,8 +213,8 @@ def test_neither_threads_nor_the_order_of_rows_matter():
         train_ranker(Timelines.of(dataset(own, world.ratings(), Threads(n))), TrainOptions(**FAST))
         for own, n in ((events, 1), (shuffled, 3))
     )
-    assert one.report == other.report
-    assert np.array_equal(*(own.ranker.same_visit.taste.links.weights for own in (one, other)))
+    assert one[1] == other[1]
+    assert np.array_equal(*(ranker.network.first for ranker, _ in (one, other)))
 
 
 @pytest.mark.parametrize(
@@ -237,11 +243,9 @@ def test_impressions_alone_are_nothing_to_learn_from():
 def test_one_entry_speaks_for_each_pair(entries):
     worths = np.array([0, -0.4, 1, 0.3, 0.1], np.float32)
     pairs, kinds = np.array(entries).T
-    deciding, latest, interest = combine(pairs, kinds, np.zeros(len(pairs), int), worths)
+    deciding, latest = _one_for_each_pair(pairs, kinds, worths)
     assert list(latest) == sorted({pair: at for at, pair in enumerate(pairs)}.values())
-    for at, total in zip(deciding, interest, strict=True):
+    for at in deciding:
         own = np.flatnonzero(pairs == pairs[at])
         opinions = [n for n in own if kinds[n] in (RATING_CODE, DISLIKE_CODE)]
         assert at == (opinions[-1] if opinions else max(own, key=lambda n: (worths[kinds[n]], n)))
-        expected = np.log1p(worths[kinds[own]].clip(0).sum()) * (kinds[at] != DISLIKE_CODE)
-        assert total == pytest.approx(expected, abs=1e-5)

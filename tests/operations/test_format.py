@@ -11,7 +11,7 @@ from starcast import Starcast
 from starcast_core.data.scale import Scale
 from starcast_core.errors import DamagedRunError
 from starcast_core.runs import registry, tags, upgrades
-from starcast_core.runs.packing import Packed, unpack
+from starcast_core.runs.packing import Packed, field_names, unpack
 from tests import world
 from tests.operations.make_fixture import FIXTURES
 
@@ -31,7 +31,7 @@ def test_the_types_are_those_of_the_latest_formats_store(tmp_path):
         manifest = json.loads(registry.read_manifest(connection, registry.find(connection)))
     assert manifest["format"] == upgrades.FORMAT
     assert fields_by_tag(manifest) == {
-        tag: {field.name for field in dataclasses.fields(kind)} for tag, kind in tags.TYPES.items()
+        tag: set(field_names(kind)) for tag, kind in tags.TYPES.items()
     }
 
 
@@ -63,9 +63,9 @@ def test_a_type_with_no_tag_is_not_stored():
 def arrays_in(value, path="run"):
     if isinstance(value, np.ndarray):
         yield path, value
-    elif dataclasses.is_dataclass(value):
-        for field in dataclasses.fields(value):
-            yield from arrays_in(getattr(value, field.name), f"{path}.{field.name}")
+    elif names := field_names(value):
+        for name in names:
+            yield from arrays_in(getattr(value, name), f"{path}.{name}")
     elif isinstance(value, dict):
         for name, own in value.items():
             yield from arrays_in(own, f"{path}.{name}")

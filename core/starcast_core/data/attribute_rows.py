@@ -41,13 +41,13 @@ class Attributes:
                     columns[name][row] = raw
         return {name: map(msgspec.json.decode, column) for name, column in columns.items()}
 
-    def only(self, names: Collection[str]) -> "Attributes":
+    def only(self, names: Collection[str]) -> Attributes:
         """Only the attributes of these names."""
         rows = map(self.__getitem__, range(len(self.documents) if names else 0))
         documents = [to_json({name: own[name] for name in own if name in names}) for own in rows]
         return Attributes.of({name: self.types[name] for name in sorted(names)}, documents)
 
-    def take(self, is_kept: Mask) -> "Attributes":
+    def take(self, is_kept: Mask) -> Attributes:
         """Only the rows that this mask keeps."""
         return Attributes(self.types, self.documents.take(is_kept)) if self.types else self
 

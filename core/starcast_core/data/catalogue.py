@@ -70,7 +70,7 @@ class Catalogue:
             self.hidden.item(row),
         )
 
-    def take(self, is_kept: Mask) -> "Catalogue":
+    def take(self, is_kept: Mask) -> Catalogue:
         """Only the movies that this mask keeps."""
         if is_kept.all():
             return self

@@ -29,8 +29,9 @@ class EventHistory(NamedTuple):
     times: Ints
 
 
-NO_HISTORY = read_only(History(*(np.empty(0, kind) for kind in (np.int32, np.float32, np.int64))))
-NO_EVENTS = read_only(EventHistory(*(np.empty(0, kind) for kind in (np.int32, np.uint8, np.int64))))
+_NO_MOVIES, _NO_TIMES = np.empty(0, np.int32), np.empty(0, np.int64)
+NO_HISTORY = read_only(History(_NO_MOVIES, np.empty(0, np.float32), _NO_TIMES))
+NO_EVENTS = read_only(EventHistory(_NO_MOVIES, np.empty(0, np.uint8), _NO_TIMES))
 
 
 def latest_time(history: History, events: EventHistory) -> int:

@@ -47,7 +47,7 @@ class Texts:
     def tolist(self) -> list[str]:
         return [self[row] for row in range(len(self))]
 
-    def take(self, is_kept: Mask) -> "Texts":
+    def take(self, is_kept: Mask) -> Texts:
         """Only the texts that this mask keeps."""
         lengths = np.diff(self.starts)
         return Texts(self.utf8[is_kept.repeat(lengths)], starts_of(lengths[is_kept]))

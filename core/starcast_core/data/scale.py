@@ -34,7 +34,7 @@ class Scale:
         """Ratings from here up, the top quarter of the scale, count as liked."""
         return self.high - self.width / 4
 
-    def holds(self, other: "Scale") -> bool:
+    def holds(self, other: Scale) -> bool:
         """Whether every rating on the other scale is on this one too."""
         return self.low <= other.low and other.high <= self.high
 

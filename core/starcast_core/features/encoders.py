@@ -43,7 +43,7 @@ class Cells(NamedTuple):
     columns: Ints
     values: Floats
 
-    def take(self, which: Array) -> "Cells":
+    def take(self, which: Array) -> Cells:
         return Cells._make(array[which] for array in self)
 
 
@@ -65,7 +65,7 @@ class TfIdf:
     idf: Floats
 
     @classmethod
-    def fit(cls, values: Values, of_words: bool, fewest: int) -> "tuple[TfIdf, Cells]":
+    def fit(cls, values: Values, of_words: bool, fewest: int) -> tuple[TfIdf, Cells]:
         """Keep the tokens that `fewest` rows or more have, which leaves nothing of an id."""
         rows, hashes = _tokens(values, of_words)
         distinct, columns = np.unique(hashes, return_inverse=True)
@@ -126,7 +126,7 @@ class Ranks:
     quantiles: Floats
 
     @classmethod
-    def fit(cls, values: Values) -> "tuple[Ranks, Cells]":
+    def fit(cls, values: Values) -> tuple[Ranks, Cells]:
         numbers = _numbers(values)
         known = np.sort(numbers[~np.isnan(numbers)])
         encoder = cls(known[:: len(known) // _QUANTILES + 1].copy())
@@ -169,7 +169,7 @@ class Directions:
     axes: Floats
 
     @classmethod
-    def fit(cls, values: Values) -> "tuple[Directions, Cells]":
+    def fit(cls, values: Values) -> tuple[Directions, Cells]:
         vectors = [_vector(value) for value in values]
         length = statistics.mode([len(vector) for vector in vectors if len(vector)] or [1])
         known = [vector for vector in vectors if len(vector) == length]

@@ -66,7 +66,7 @@ class FeatureMatrix:
         columns = attributes.columns(_usable(attributes.types), height)
         return cls(height, dict(_blocks(columns, attributes.types, _FEWEST_USERS)))
 
-    def take(self, is_kept: Mask) -> "FeatureMatrix":
+    def take(self, is_kept: Mask) -> FeatureMatrix:
         """Only the rows that this mask keeps."""
         if is_kept.all():
             return self

@@ -14,7 +14,7 @@ WINDOW = 1000
 
 _FACTOR_LENGTH = 0.4
 
-_NORM_FLOOR = 0.02
+_NORM_FLOOR = 0.05
 """`Channels.norm_floors`, as a share of the squared norm of a well-linked source."""
 
 
@@ -71,7 +71,7 @@ class Factors(NamedTuple):
     """Shape: (2, rows)."""
 
     @classmethod
-    def of(cls, rows: Ints, sources: Floats, targets: Floats) -> "Factors":
+    def of(cls, rows: Ints, sources: Floats, targets: Floats) -> Factors:
         """Both sides are scaled to rows of about _FACTOR_LENGTH, which suits a blend."""
         both = np.array([sources, targets], np.float32)
         lengths = np.linalg.norm(both, axis=(1, 2))[:, None] / max(len(sources), 1) ** 0.5
@@ -147,7 +147,7 @@ class Channels(NamedTuple):
     """Shape: (uses, channels)."""
 
     @classmethod
-    def of(cls, channels: Sequence[Channel]) -> "Channels":
+    def of(cls, channels: Sequence[Channel]) -> Channels:
         distinct = {id(channel.links): channel.links for channel in channels}
         firsts = starts_of([len(links.spans) for links in distinct.values()])
         first_of = dict(zip(distinct, firsts.tolist(), strict=False))
@@ -179,4 +179,4 @@ def _joined(each: Sequence[Factors]) -> tuple[Ints, Array, Floats, Ints]:
 
 def _norm_floor(links: Links) -> float:
     norms = links.squared_norms[links.squared_norms > 0]
-    return _NORM_FLOOR * float(np.median(norms)) + 1e-12 if len(norms) else 1.0
+    return _NORM_FLOOR * float(np.quantile(norms, 0.9)) + 1e-12 if len(norms) else 1.0

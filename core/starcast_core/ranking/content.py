@@ -43,7 +43,7 @@ class ContentIndex(NamedTuple):
     """What each movie's score is multiplied by, if it is cold. Shape: (movies,)."""
 
     @classmethod
-    def of(cls, cells: Cells, width: int, eras: Ints, counts: Ints) -> "ContentIndex":
+    def of(cls, cells: Cells, width: int, eras: Ints, counts: Ints) -> ContentIndex:
         """From the cells of a matrix of so many features, each movie's era and count of users."""
         is_cold = counts == 0
         crowds = np.maximum(np.bincount(eras, is_cold), 1)

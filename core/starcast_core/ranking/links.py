@@ -1,11 +1,11 @@
 """The weights of an item-to-item model: a sparse matrix from movie to movie."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from starcast_core.arrays import Floats, Ints, starts_of
+from starcast_core.arrays import Array, Floats, Ints, starts_of
 
 
 class Links(NamedTuple):
@@ -22,13 +22,13 @@ class Links(NamedTuple):
     """The sum of each source's squared weights. Shape: (sources + 1,)."""
 
     @classmethod
-    def of(cls, matrix: Any) -> "Links":
+    def of(cls, matrix: Any) -> Links:
         """From a SciPy CSR array with a row for each source and a column for each target."""
         sources = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
         return cls.strongest_first(sources, matrix.indices, matrix.data, matrix.shape[0])
 
     @classmethod
-    def of_cells(cls, sources: Ints, targets: Ints, weights: Floats, height: int) -> "Links":
+    def of_cells(cls, sources: Ints, targets: Ints, weights: Floats, height: int) -> Links:
         """From each link's source, target and weight. There are `height` sources, and the links of
         each keep their order."""
         order = sources.argsort(kind="stable")
@@ -39,13 +39,19 @@ class Links(NamedTuple):
         return cls(spans.astype(np.int32), targets, weights, squared_norms)
 
     @classmethod
-    def strongest_first(cls, sources: Ints, targets: Ints, weights: Floats, height: int) -> "Links":
+    def of_parts(cls, parts: Iterable[Sequence[Array]], height: int) -> Links:
+        """`of_cells`, for one part or more that each have sources, targets and weights."""
+        sources, targets, weights = map(np.concatenate, zip(*parts, strict=True))
+        return cls.of_cells(sources, targets, weights, height)
+
+    @classmethod
+    def strongest_first(cls, sources: Ints, targets: Ints, weights: Floats, height: int) -> Links:
         """`of_cells`, with each source's links in descending order of magnitude."""
         order = np.argsort(-np.abs(weights), kind="stable")
         return cls.of_cells(sources[order], targets[order], weights[order], height)
 
     @classmethod
-    def stacked(cls, parts: Sequence["Links"]) -> "Links":
+    def stacked(cls, parts: Sequence[Links]) -> Links:
         """One after another. Each part keeps its last source, UNKNOWN, which has no links."""
         firsts = starts_of([len(part.targets) for part in parts]).tolist()
         moved = [
@@ -53,7 +59,7 @@ class Links(NamedTuple):
         ]
         return cls._make(map(np.concatenate, zip(*moved, strict=True)))
 
-    def first(self, most: int) -> "Links":
+    def first(self, most: int) -> Links:
         """With only the first so many links of each source."""
         sources, targets, weights = self.cells()
         is_kept = np.arange(len(sources)) - self.spans[sources, 0] < most

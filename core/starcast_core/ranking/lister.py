@@ -5,15 +5,18 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from starcast_core.arrays import UNKNOWN, read_only
+from starcast_core.arrays import read_only
 from starcast_core.data.attributes import Value
 from starcast_core.data.catalogue import Catalogue
+from starcast_core.data.history import NO_EVENTS, NO_HISTORY, EventHistory, History
+from starcast_core.kernels.compiling import for_types_of
 from starcast_core.ranking.channels import Method
 from starcast_core.ranking.content import ContentIndex, side_by_side
 from starcast_core.ranking.links import Links
 from starcast_core.ranking.queries import (
     MAX_REASONS,
     NO_PREDICTOR,
+    QUERY,
     REASON,
     Lists,
     Predictor,
@@ -49,6 +52,19 @@ class Lister:
             )
         )
         self._of_thread = threading.local()
+        nothing = Selection.of(np.zeros(0, np.bool_), NO_HISTORY.movies)
+        self._make_lists = for_types_of(
+            make_lists,
+            self._fitted,
+            Queries(np.zeros(0, QUERY), NO_HISTORY, NO_EVENTS),
+            nothing,
+            NO_PREDICTOR,
+            0,
+            Workspace.of(0, 0, 0, 0),
+            np.zeros(0, np.int64),
+            _empty_lists(0),
+            _NO_COPIES,
+        )
 
     def everything(self) -> Selection:
         """The selection that every movie passes."""
@@ -66,7 +82,7 @@ class Lister:
         """The `n` movies from `offset` on, for each query."""
         shape = len(queries.table), n
         reasons = np.zeros((*shape, MAX_REASONS), REASON) if explain else _NO_REASONS
-        lists = Lists(np.full(shape, UNKNOWN, np.int32), np.zeros(shape, np.float32), reasons)
+        lists = Lists(np.empty(shape, np.int32), np.zeros(shape, np.float32), reasons)
         self._make(queries, selection, predictor, offset, lists, _NO_COPIES)
         return lists
 
@@ -78,8 +94,7 @@ class Lister:
             np.empty((*shape, len(candidates.scores)), np.float32),
             np.empty((*shape, len(candidates.features)), np.float32),
         )
-        empty = np.empty((shape[0], 0), np.int32), np.empty((shape[0], 0), np.float32)
-        self._make(queries, selection, NO_PREDICTOR, 0, Lists(*empty, _NO_REASONS), copies)
+        self._make(queries, selection, NO_PREDICTOR, 0, _empty_lists(shape[0]), copies)
         return copies
 
     def encode_users(self, attributes: Sequence[Mapping[str, Value]]) -> Links:
@@ -90,7 +105,7 @@ class Lister:
             for name, own in encoders.items()
         }
         cells, _ = side_by_side(blocks, encoders, dict.fromkeys(encoders, 1))
-        return read_only(Links.of_cells(*cells, len(attributes)))
+        return Links.of_cells(*cells, len(attributes))
 
     def _make(
         self,
@@ -103,7 +118,8 @@ class Lister:
     ) -> None:
         depth = max(min(offset + lists.rows.shape[1], len(selection.order)), CANDIDATES)
         heap, work = np.empty(CANDIDATES + depth, np.int64), self._workspace()
-        make_lists(self._fitted, queries, selection, predictor, offset, work, heap, lists, copies)
+        given = _as_compiled(queries), selection, predictor, offset
+        self._make_lists(self._fitted, *given, work, heap, lists, copies)
 
     def _workspace(self) -> Workspace:
         try:
@@ -113,3 +129,19 @@ class Lister:
             widths = len(ranker.content.warm_by_feature.spans), len(ranker.channel_names)
             work = self._of_thread.work = Workspace.of(self.size, *widths, count_features(ranker))
         return work
+
+
+def _empty_lists(queries: int) -> Lists:
+    return Lists(np.empty((queries, 0), np.int32), np.empty((queries, 0), np.float32), _NO_REASONS)
+
+
+def _as_compiled(queries: Queries) -> Queries:
+    """With arrays of exactly the types that the kernel reads."""
+    table, (rated, ratings, rated_at), (movies, kinds, times), attributes = queries
+    typed = np.ascontiguousarray
+    return Queries(
+        typed(table),
+        History(typed(rated, np.int32), typed(ratings, np.float32), typed(rated_at, np.int64)),
+        EventHistory(typed(movies, np.int32), typed(kinds, np.uint8), typed(times, np.int64)),
+        attributes,
+    )

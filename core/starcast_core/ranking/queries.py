@@ -37,24 +37,25 @@ class Queries(NamedTuple):
     @classmethod
     def of(
         cls, users: Sequence[tuple[History, EventHistory]], asked: Sequence[tuple[int, bool, int]]
-    ) -> "Queries":
-        """From each user's ratings and events, and the `use`, `repeats` and `time` of their list."""
+    ) -> Queries:
+        """From each user's ratings and events, and their list's `use`, `repeats` and `time`."""
         if len(users) == 1:
             history, events = users[0]
             table = np.array([(0, len(history.movies), 0, len(events.movies), *asked[0])], QUERY)
-            return cls(table, read_only(history), read_only(events))
-        histories, events_of = ([own[side] for own in users] for side in (0, 1))
+            return cls(table, history, events)
+        histories, events_of = [own[0] for own in users], [own[1] for own in users]
         table = np.array([(0, 0, 0, 0, *own) for own in asked], QUERY)
-        for first, stop, parts in (*QUERY.names[:2], histories), (*QUERY.names[2:4], events_of):
-            starts = starts_of([len(part.movies) for part in parts])
-            table[first], table[stop] = starts[:-1], starts[1:]
+        starts = starts_of([len(own.movies) for own in histories])
+        table["first_rating"], table["rating_stop"] = starts[:-1], starts[1:]
+        starts = starts_of([len(own.movies) for own in events_of])
+        table["first_event"], table["event_stop"] = starts[:-1], starts[1:]
         history = History._make(map(np.concatenate, zip(NO_HISTORY, *histories, strict=True)))
         events = EventHistory._make(map(np.concatenate, zip(NO_EVENTS, *events_of, strict=True)))
-        return cls(table, read_only(history), read_only(events))
+        return cls(table, history, events)
 
 
 class Selection(NamedTuple):
-    """The movies that a list may hold: those that pass, less the `excluded` rows."""
+    """The movies that a list may hold: those that pass, less the `excluded`. Rows are int32."""
 
     passes: Mask
     """Shape: (the run's movies + added ones,)."""
@@ -63,23 +64,24 @@ class Selection(NamedTuple):
     excluded: Ints = read_only(np.empty(0, np.int32))
 
     @classmethod
-    def of(cls, passes: Mask, order: Ints) -> "Selection":
+    def of(cls, passes: Mask, order: Ints) -> Selection:
         """From a mask, and `Movies.order`."""
         whole = np.concatenate([order, np.arange(len(order), len(passes))], dtype=np.int32)
         return cls(read_only(passes), read_only(whole[passes[whole]]))
 
-    def only(self, rows: Ints, places: Ints) -> "Selection":
+    def only(self, rows: Ints, places: Ints) -> Selection:
         """Only those among these rows, given `Movies.places`."""
         rows, passes = np.unique(rows[self.passes[rows]]), np.zeros(len(self.passes), np.bool_)
         passes[rows] = True
         own_places = np.where(rows < len(places), places.take(rows, mode="clip"), rows)
-        return Selection(read_only(passes), read_only(rows[own_places.argsort()]), self.excluded)
+        return Selection(passes, rows[own_places.argsort()].astype(np.int32), self.excluded)
 
 
 class Predictor(NamedTuple):
     """Predicted ratings, as `baseline[movie] + user_factors[query] . movie_factors[movie]`.
 
     Both arrays over movies end with a row for UNKNOWN. With no rating model, they are empty.
+    All are contiguous, and of float32.
     """
 
     baseline: Floats

@@ -34,9 +34,8 @@ class Network(NamedTuple):
     last: Floats
 
 
-NO_NETWORK = Network(
-    np.zeros(0, np.int32), *np.zeros((2, 0, 0), np.float32), np.zeros(0, np.float32)
-)
+_NO_LAYER = np.zeros((0, 0), np.float32)
+NO_NETWORK = Network(np.zeros(0, np.int32), _NO_LAYER, _NO_LAYER, np.zeros(0, np.float32))
 
 
 class Movies(NamedTuple):
@@ -58,7 +57,7 @@ class Movies(NamedTuple):
     """Such as its log popularity, for the network. Shape: (movies, statistics)."""
 
     @classmethod
-    def of(cls, catalogue: Catalogue) -> "Movies":
+    def of(cls, catalogue: Catalogue) -> Movies:
         """As if nobody had any of them."""
         zeros, rows = (
             np.zeros(len(catalogue), np.float32),
@@ -67,11 +66,12 @@ class Movies(NamedTuple):
         described = genre_bits(catalogue), find_originals(catalogue)
         return cls(zeros.astype(np.int32), zeros, rows, rows, *described, zeros[:, None])
 
-    def with_popularity(self, counts: Array, trending: Floats, statistics: Floats) -> "Movies":
+    def with_popularity(self, counts: Array, trending: Floats, statistics: Floats) -> Movies:
         """The same, with these fields. `trending` may have any scale."""
         trending = (trending / max(float(trending.max()), 1e-12)).astype(np.float32)
         described = self.genre_bits, self.originals, statistics.astype(np.float32)
-        return Movies(counts.astype(np.int32), trending, *_ordered(trending), *described)
+        order, places = _ordered(trending)
+        return Movies(counts.astype(np.int32), trending, order, places, *described)
 
 
 class Trends(NamedTuple):
@@ -85,13 +85,13 @@ class Trends(NamedTuple):
     """Seconds within which nine in ten returning users came back."""
 
     @classmethod
-    def none(cls) -> "Trends":
+    def none(cls) -> Trends:
         return cls(np.zeros(0, np.int64), np.zeros((1, 0, 0), np.uint8), 0)
 
     def time_of_return(self, latest: int, now: int) -> int:
         """When a new visit takes place, for a user whose latest entry has this time.
 
-        That is now, unless the data is an archive. Its users are taken to come back as they used to.
+        That is now, unless the data is an archive, whose users come back as they used to.
         """
         is_archive = len(self.starts) and now - self.starts.item(-1) > _ARCHIVE_AGE
         return latest + self.usual_absence if is_archive and latest != NO_TIME else now
@@ -117,7 +117,7 @@ class Ranker:
     level_bounds: Floats
     """A rating's level is the number of these that lie below it."""
 
-    def with_ties_by(self, ratings: Floats) -> "Ranker":
+    def with_ties_by(self, ratings: Floats) -> Ranker:
         """The same, with equally trending movies in the order of these predicted ratings."""
         order, places = _ordered(ratings, self.movies.trending)
         return replace(self, movies=self.movies._replace(order=order, places=places))

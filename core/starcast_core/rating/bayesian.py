@@ -105,11 +105,13 @@ class Bayesian(Linear):
             gram = weighted @ regressors
             covariance = np.linalg.inv(gram + self.prior_precision)
             shift = covariance @ (weighted @ residuals)
-            squares = weights @ (residuals - regressors @ shift) ** 2 + np.vdot(gram, covariance)
+            squares = float(
+                weights @ (residuals - regressors @ shift) ** 2 + np.vdot(gram, covariance)
+            )
             noise = (USER_NOISE_PRIOR * average_noise + noise * squares) / (
                 USER_NOISE_PRIOR + count
             )
-        uncertainty = np.vdot(self.factor_moments, covariance)
+        uncertainty = float(np.vdot(self.factor_moments, covariance))
         return np.concatenate([prior + shift, (noise, uncertainty)], dtype=np.float32)
 
     def guess_user(self, evidence: Evidence) -> Floats:

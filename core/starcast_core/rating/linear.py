@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from starcast_core.arrays import Floats, Ints, Rows, read_only
+from starcast_core.arrays import Floats, Ints, Rows
 from starcast_core.rating.scorer import Evidence, Scorer
 
 
@@ -31,9 +31,9 @@ class Linear(Scorer):
     @cached_property
     def _in_float32(self) -> tuple[Floats, Floats]:
         baseline, factors = (
-            np.asarray(own, np.float32) for own in (self.baseline, self.movie_factors)
+            np.ascontiguousarray(own, np.float32) for own in (self.baseline, self.movie_factors)
         )
-        return read_only(baseline), read_only(factors)
+        return baseline, factors
 
     def fit_user(self, evidence: Evidence) -> Floats:
         """Project the ratings onto the movies' factors, as a truncated SVD does."""

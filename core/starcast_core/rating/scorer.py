@@ -44,7 +44,7 @@ class Scorer(ABC):
 
     @abstractmethod
     def linear_part(self) -> tuple[Floats, Floats]:
-        """A `baseline` and `movie_factors`, read-only and in float32, by which lists heed its predictions.
+        """A contiguous float32 `baseline` and `movie_factors`, for lists to predict by.
 
         `baseline[i] + user_factors[u] . movie_factors[i]` must be near `score`.
         """

@@ -22,7 +22,7 @@ def path_of(store: Store, info: registry.RunInfo) -> Path:
     return store.cache_folder / f"{info.token}.run"
 
 
-def remove_files(store: Store, keep: "CachedRun | None") -> bool:
+def remove_files(store: Store, keep: CachedRun | None) -> bool:
     """Remove the cached images of all runs but `keep`. Return False if any could not be."""
     removed = True
     for path in store.cache_folder.glob("*.run"):

@@ -48,7 +48,8 @@ def converted(old: dict[str, Any], catalogue: Catalogue, counts: Ints) -> Ranker
 def _channels(blend: dict[str, Any], use: str) -> Iterator[Channel]:
     for name in "taste", "sequence":
         own = blend[name]
-        links = Links.strongest_first(*own["links"].cells(), len(blend["prior"]))
+        sources, targets, strengths = own["links"].cells()
+        links = Links.strongest_first(sources, targets, strengths, len(blend["prior"]))
         weights = Blends(**{use: own["weight"]}, similar=(use, name) == ("new_visit", "taste"))
         reading = own["recency_weights"][::-1][:WINDOW], own["level_weights"]
         yield Channel(f"{use}_{name}", Method.MOVIE_LINKS, weights, links, *reading, _BUDGET)
@@ -58,7 +59,9 @@ def _channels(blend: dict[str, Any], use: str) -> Iterator[Channel]:
         f"{use}_prior", Method.PERIOD_LINKS, Blends(**{use: 1}), prior, budget=_PRIOR_LINKS
     )
     for name, method in ("revisits", Method.LOOKED_AT), ("repeats", Method.HAD):
-        yield Channel(f"{use}_{name}", method, Blends(**{use: blend.get(name, 0)}))
+        yield Channel(
+            f"{use}_{name}", method, Blends(**{use: blend.get(name, 0)}, similar=name == "revisits")
+        )
 
 
 def _content(old: dict[str, Any] | None, catalogue: Catalogue, counts: Ints) -> Content:

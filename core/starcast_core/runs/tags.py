@@ -11,7 +11,7 @@ from starcast_core.data.ids import Texts, Vocabulary
 from starcast_core.data.scale import Scale
 from starcast_core.data.title_index import TitleIndex
 from starcast_core.features.encoders import Directions, Ranks, TfIdf
-from starcast_core.ranking.channels import Channels, Factors
+from starcast_core.ranking.channels import Channels
 from starcast_core.ranking.content import Content, ContentIndex
 from starcast_core.ranking.kinds import Kinds
 from starcast_core.ranking.links import Links
@@ -40,7 +40,6 @@ TYPES: dict[str, type] = {
     "attribute_effect": AttributeEffect,
     "ranker": Ranker,
     "channels": Channels,
-    "factors": Factors,
     "network": Network,
     "movies": Movies,
     "trends": Trends,

@@ -1,8 +1,6 @@
 """What the engine returns. These are the HTTP bodies, and the Python API's results."""
 
-from typing import Any, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Any, NotRequired, TypedDict
 
 
 class Prediction(TypedDict):

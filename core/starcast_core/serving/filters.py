@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from starcast_core.arrays import UNKNOWN, Floats, Ints, Mask, read_only
+from starcast_core.arrays import UNKNOWN, Floats, Ints, Mask
 from starcast_core.data.catalogue import NO_YEAR, Catalogue
 from starcast_core.ranking.queries import Selection
 from starcast_core.ranking.top_n import top_n
@@ -54,12 +54,12 @@ def selection_of(catalogue: LiveCatalogue, request: Filter) -> Selection:
             _rows_of(catalogue, request.include), catalogue.run.ranker.movies.places
         )
     if request.exclude:
-        selection = selection._replace(excluded=read_only(_rows_of(catalogue, request.exclude)))
+        selection = selection._replace(excluded=_rows_of(catalogue, request.exclude))
     return selection
 
 
 def select(catalogue: LiveCatalogue, scores: Floats, request: Filter) -> Ints:
-    """The rows of the requested page, by these scores, which has one for each row and is changed."""
+    """The rows of the requested page. `scores` has one for each row, and is overwritten."""
     passes, order, excluded = selection_of(catalogue, request)
     if len(order) < len(passes):
         scores[~passes] = -np.inf

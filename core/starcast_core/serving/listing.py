@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from starcast_core.arrays import read_only
 from starcast_core.data.events import PURCHASE_CODE
 from starcast_core.data.history import NO_HISTORY, EventHistory, latest_time
 from starcast_core.data.times import NO_TIME, VISIT_GAP, Visit, now
@@ -45,7 +44,7 @@ def rank(
             queries = queries._replace(attributes=lister.encode_users(attributes))
     if name := run.serving:
         factors = np.array([profile.factors(name) for profile in profiles], np.float32)
-        predictor = Predictor(*run.models[name].scorer.linear_part(), read_only(factors))
+        predictor = Predictor(*run.models[name].scorer.linear_part(), factors)
     page = selection_of(catalogue, request), request.n, request.offset
     return lister.lists(queries, *page, predictor, request.explain), visits
 

@@ -42,7 +42,7 @@ class _Descriptions(NamedTuple):
     """Both have those `rows`, in order."""
 
     @classmethod
-    def of(cls, by_row: Mapping[int, Movie]) -> "_Descriptions":
+    def of(cls, by_row: Mapping[int, Movie]) -> _Descriptions:
         catalogue = Catalogue.of(list(by_row.values()))
         titles = TitleIndex.of(catalogue.titles.tolist())
         return cls(by_row, np.array(list(by_row), np.intp), catalogue, titles)
@@ -53,7 +53,7 @@ class _Added(NamedTuple):
 
     rows: Mapping[str, int]
     rows_by_hash: Mapping[int, int]
-    lister: Callable[[], "Lister"]
+    lister: Callable[[], Lister]
 
 
 class LiveCatalogue:
@@ -181,7 +181,7 @@ class CatalogueEditor:
         )
 
 
-def _lister(ranker: Ranker, added: ContentIndex) -> "Lister":
+def _lister(ranker: Ranker, added: ContentIndex) -> Lister:
     from starcast_core.ranking.lister import Lister  # It loads numba, which predictions do without.
 
     return Lister(ranker, added)

@@ -74,7 +74,7 @@ class UserChanges:
     attributes: Mapping[str, Value] | None = None
     """None if they are as in the run."""
 
-    def with_ratings(self, changes: Iterable[Rated]) -> "UserChanges":
+    def with_ratings(self, changes: Iterable[Rated]) -> UserChanges:
         """New changes, with these ratings given or taken back too."""
         ratings = dict(self.ratings)
         for change in changes:
@@ -157,7 +157,8 @@ class LiveUserProfile(UserProfile):
         is_replaced = np.isin(old.movies, rows)
         ratings = np.array([change.rating for change in changes], np.float32)  # None becomes NaN.
         times = np.array([change.timestamp for change in changes], np.int64)
-        both = History._make(map(np.append, old, (rows.astype(np.int32), ratings, times)))
+        live = History(rows.astype(np.int32), ratings, times)
+        both = History._make(map(np.concatenate, zip(old, live, strict=True)))
         kept = np.concatenate([~is_replaced, ~np.isnan(ratings)]).nonzero()[0]
         order = kept[both.times[kept].argsort(kind="stable")]
         return History._make(column[order] for column in both)

@@ -1,7 +1,7 @@
 """What callers can ask for. HTTP, Python and the command all take their options from here."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, TypedDict
 
 from pydantic import (
     BeforeValidator,
@@ -12,7 +12,6 @@ from pydantic import (
     field_validator,
     with_config,
 )
-from typing_extensions import TypedDict
 
 from starcast_core.data.limits import MAX_GENRES, MOVIE_FIELDS
 from starcast_core.data.times import Visit

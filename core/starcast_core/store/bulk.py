@@ -5,18 +5,16 @@ A call for each row is slow, and in a busy worker each also waits its turn for t
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import sqlalchemy as sa
-
-T = TypeVar("T")
 
 _AT_ONCE = 2000
 """Rows in one statement. SQLite takes 32,766 parameters."""
 
 
-def batches(rows: Sequence[T]) -> Iterator[Sequence[T]]:
+def batches[T](rows: Sequence[T]) -> Iterator[Sequence[T]]:
     """The rows in slices, each of which fits one statement."""
     return (rows[start : start + _AT_ONCE] for start in range(0, len(rows), _AT_ONCE))
 

@@ -1,11 +1,10 @@
 """Events: post and read."""
 
 import asyncio
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from fastapi import Query
 from pydantic import ConfigDict, Field
-from typing_extensions import TypedDict
 
 from starcast_core.serving import browsing
 from starcast_core.serving.answers import UserEvents

@@ -1,10 +1,10 @@
 """Probes and Prometheus."""
 
 import asyncio
+from typing import TypedDict
 
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.responses import PlainTextResponse, Response
-from typing_extensions import TypedDict
 
 from starcast_core.errors import UnavailableError
 from starcast_core.runs.registry import NO_RUN

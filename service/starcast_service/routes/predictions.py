@@ -1,12 +1,11 @@
 """Predicted ratings."""
 
 import asyncio
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, TypedDict
 
 import msgspec
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from starlette.exceptions import HTTPException
-from typing_extensions import TypedDict
 
 from starcast_core.errors import InputError, causes_of
 from starcast_core.serving.answers import Prediction

@@ -1,9 +1,9 @@
 """Live ratings: post, read and undo."""
 
 import asyncio
+from typing import TypedDict
 
 from pydantic import ConfigDict, Field
-from typing_extensions import TypedDict
 
 from starcast_core.serving import browsing
 from starcast_core.serving.answers import UserRatings

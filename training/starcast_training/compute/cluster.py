@@ -10,12 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
-
-T = TypeVar("T")
 
 Handle = Any
 """A value that a cluster keeps: the value itself on threads, an object reference on Ray."""
@@ -29,10 +27,10 @@ class Cluster(Protocol):
     """The *driver* is the process that calls these methods, and *workers* run the functions."""
 
     @property
-    def local(self) -> "Threads":
+    def local(self) -> Threads:
         """The driver's own threads, for work that holds no ratings."""
 
-    def map(self, function: Callable[..., T], partitions: Handles, *args: Any) -> Iterator[T]:
+    def map[T](self, function: Callable[..., T], partitions: Handles, *args: Any) -> Iterator[T]:
         """Yield `function(partition, *args)` for each, running only a few ahead of the reader."""
 
     def keep(self, function: Callable[..., Any], partitions: Handles, *args: Any) -> list[Handle]:
@@ -56,11 +54,11 @@ class Threads:
         self._pool = ThreadPoolExecutor(self.count, "starcast")
 
     @cached_property
-    def local(self) -> "Threads":
+    def local(self) -> Threads:
         """A second pool, so that work on it can wait for work on this one."""
         return Threads(self.count)
 
-    def map(self, function: Callable[..., T], partitions: Handles, *args: Any) -> Iterator[T]:
+    def map[T](self, function: Callable[..., T], partitions: Handles, *args: Any) -> Iterator[T]:
         if self.count == 1 or len(partitions) == 1:
             yield from (function(partition, *args) for partition in partitions)
             return

@@ -3,21 +3,19 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import ray
 
 from starcast_core.errors import StarcastError, UnavailableError
 from starcast_training.compute.cluster import Gather, Handle, Handles, Scatter, Threads
 
-T = TypeVar("T")
-
 _RETRIES = 10
 """How often a task is run again after its worker is lost."""
 
 
 @contextmanager
-def connect(address: str) -> Iterator["RayCluster"]:
+def connect(address: str) -> Iterator[RayCluster]:
     """Join the Ray cluster at this address for the block. Ray's errors become ours."""
     try:
         ray.init(address, logging_level="ERROR", log_to_driver=False)
@@ -54,7 +52,7 @@ class RayCluster:
         self._arguments.append(ray.put(args))
         return self._arguments[-1]
 
-    def map(self, function: Callable[..., T], partitions: Handles, *args: Any) -> Iterator[T]:
+    def map[T](self, function: Callable[..., T], partitions: Handles, *args: Any) -> Iterator[T]:
         shared, running = ray.put(args), deque[Any]()
         for partition in partitions:
             running.append(self._task.remote(function, shared, partition))

@@ -49,7 +49,7 @@ class Events:
     user_counts: Ints
     movie_counts: Ints
 
-    def renumbered(self, user_rows: Ints, movie_rows: Ints, until: int = LATEST) -> "Events":
+    def renumbered(self, user_rows: Ints, movie_rows: Ints, until: int = LATEST) -> Events:
         """The events up to `until`, given the new row of each present one, and then of UNKNOWN."""
         users, movies, since, last = self.selection
         return replace(

@@ -38,7 +38,7 @@ class Partition(NamedTuple):
     kinds: Sequence[str] = ()
 
     @classmethod
-    def of(cls, table: pa.Table) -> "Partition":
+    def of(cls, table: pa.Table) -> Partition:
         """From a table with the columns of SCHEMA, or the first four of EVENT_SCHEMA."""
         users = table["user_id"].combine_chunks().dictionary_encode()
         movies = table["movie_id"].combine_chunks().dictionary_encode()
@@ -183,7 +183,9 @@ def _count_ids(partition: Partition) -> _Counts:
 
     rows, columns, values, _ = partition.entries
     kinds = (
-        zip(partition.kinds, np.bincount(values).tolist(), strict=True) if partition.kinds else ()
+        zip(partition.kinds, np.bincount(values.astype(int)).tolist(), strict=True)
+        if partition.kinds
+        else ()
     )
     users, movies = counted(partition.user_ids, rows), counted(partition.movie_ids, columns)
     return _Counts(users, movies, Counter(dict(kinds)))

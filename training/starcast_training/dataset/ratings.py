@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,8 +23,6 @@ from starcast_training.dataset.shards import (
     plan_shards,
     scatter,
 )
-
-T = TypeVar("T")
 
 _FEWEST_LIKED = 0.05
 """Lists need at least this share of the ratings to count as liked, to learn from."""
@@ -52,11 +50,11 @@ class Side:
     shards: list[Handle]
     counts: Ints
 
-    def map(self, function: Callable[..., T], *args: Any) -> Iterator[T]:
+    def map[T](self, function: Callable[..., T], *args: Any) -> Iterator[T]:
         """`function(shard, *args)` for each shard, in order."""
         return self.cluster.map(function, self.shards, *args)
 
-    def transposed(self, counts: Ints) -> "Side":
+    def transposed(self, counts: Ints) -> Side:
         """The other side, whose rows have these `counts`: a second copy of the matrix."""
         layout = plan_shards(counts, len(self.counts))
         shards = self.cluster.shuffle(_scatter_transposed, self.shards, build_shard, layout, layout)
@@ -152,7 +150,7 @@ class Ratings:
         users = Side(self.cluster, shards, np.concatenate(by_row))
         return users, users.transposed(np.sum(by_column, axis=0))
 
-    def map_users(self, function: Callable[..., T], *args: Any) -> Iterator[T]:
+    def map_users[T](self, function: Callable[..., T], *args: Any) -> Iterator[T]:
         """Yield `function(shard, *args)` for each shard of users, in order."""
         return self.users.map(function, *args)
 
@@ -160,7 +158,7 @@ class Ratings:
         """The sum of `function(shard, *args)`, a number or an array, over the shards of users."""
         return sum(self.map_users(function, *args))
 
-    def split(self, is_held: Callable[..., Mask], *args: Any, until: int = LATEST) -> "Split":
+    def split(self, is_held: Callable[..., Mask], *args: Any, until: int = LATEST) -> Split:
         """Hold out the entries that `is_held(shard, *args)` marks in each shard of users.
 
         The rest are numbered and sharded afresh, as if the others had never existed. They keep

@@ -32,10 +32,10 @@ class Entries(NamedTuple):
     times: Ints
 
     @classmethod
-    def join(cls, pieces: Sequence["Entries"]) -> Self:
+    def join(cls, pieces: Sequence[Entries]) -> Self:
         return cls(*(np.concatenate(column) for column in zip(*pieces, strict=True)))
 
-    def take(self, which: Array | slice) -> "Entries":
+    def take(self, which: Array | slice) -> Entries:
         """Those at these positions, or where this mask is true."""
         return Entries._make(column[which] for column in self)
 

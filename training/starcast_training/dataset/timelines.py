@@ -37,7 +37,7 @@ class TimelineShard(Shard):
 
     kinds: Ints
 
-    def only(self, is_kept: Mask) -> "TimelineShard":
+    def only(self, is_kept: Mask) -> TimelineShard:
         """The shard with only these entries. Every user keeps their row."""
         entries = (
             self.columns[is_kept],
@@ -124,7 +124,7 @@ class Timelines:
         """Whether enough entries have a timestamp for the order of timelines to mean anything."""
         return bool(self.dated > self.users.counts.sum() / 2)
 
-    def without(self, is_dropped: Callable[..., Mask], *args: Any) -> "Timelines":
+    def without(self, is_dropped: Callable[..., Mask], *args: Any) -> Timelines:
         """Less the entries that `is_dropped(shard, *args)` marks. No row changes its number."""
         cluster = self.users.cluster
         shards = cluster.keep(_without, self.users.shards, is_dropped, args)
@@ -132,7 +132,7 @@ class Timelines:
         dropped = np.concatenate([self.dropped, *self.users.map(_rated_pairs, is_dropped, args)])
         return replace(self, users=Side(cluster, shards, counts), dropped=dropped)
 
-    def since(self, time: int) -> "Timelines":
+    def since(self, time: int) -> Timelines:
         """Less the dated events from before this time."""
         return self if time == NO_TIME else self.without(_is_event_before, time)
 

@@ -78,10 +78,10 @@ def clustered_interval(squares: Floats, users: Ints) -> tuple[float, float]:
 
     One user's errors go together, so the users count as the independent draws.
     """
-    mean, clusters = squares.mean(), np.count_nonzero(np.bincount(users))
+    mean, clusters = squares.mean(), int(np.count_nonzero(np.bincount(users)))
     totals = np.bincount(users, squares - mean)
     error = np.sqrt(totals @ totals * clusters / max(clusters - 1, 1)) / len(squares)
-    return float(np.sqrt(max(mean - _Z_95 * error, 0))), float(np.sqrt(mean + _Z_95 * error))
+    return float(np.sqrt(max(float(mean - _Z_95 * error), 0))), float(np.sqrt(mean + _Z_95 * error))
 
 
 def _root_mean(squares: Floats) -> float | None:

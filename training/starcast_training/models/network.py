@@ -1,4 +1,4 @@
-"""A small neural network, and its fit by Adam (Kingma and Ba, 2015). It needs only matrix products."""
+"""A small neural network, and its fit by Adam (Kingma and Ba, 2015), in matrix products."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -12,7 +12,7 @@ from starcast_training.compute.cluster import Threads
 WIDTHS = 32, 16
 
 _BATCH, _PARTS = 256, 2
-"""Examples in a step. Threads share its parts, whose number is fixed so that sums are repeatable."""
+"""Examples in a step. Threads share its parts, which are fixed so that sums are repeatable."""
 
 _FEWEST_STEPS = 60
 """In a pass. It takes twice as many examples."""
@@ -33,7 +33,7 @@ Slopes = Callable[[Floats, Ints], Floats]
 def fit_network(
     features: Floats, slopes: Slopes, passes: int, threads: Threads, random: np.random.Generator
 ) -> Network:
-    """Minimize a loss. `features` have the shape (examples, rows, features): each row has an output."""
+    """Minimize a loss. `features` have the shape (examples, rows, features)."""
     read, centre, scale, standardized = _standardize(features, threads)
     shapes = [(inputs + 1, outputs) for inputs, outputs in pairwise((len(read), *WIDTHS, 1))]
     weights, momentum, squares = np.zeros(
@@ -113,7 +113,7 @@ def _forward(layers: list[Floats], inputs: Floats) -> list[Floats]:
 
 
 def _backward(layers: list[Floats], activations: list[Floats], slopes: Floats) -> Floats:
-    """The gradient in all the weights, end to end, from each layer's inputs and the last's slopes."""
+    """The gradient in all weights, from each layer's inputs and the slopes in the outputs."""
     back, ones, parts = slopes.reshape(-1, 1), np.ones(slopes.size, np.float32), []
     for layer, fed in zip(layers[::-1], activations[::-1], strict=True):
         parts += [ones @ back, (fed.T @ back).ravel()]

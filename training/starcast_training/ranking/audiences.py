@@ -15,7 +15,7 @@ _SHUFFLES, _STANDARD_DEVIATIONS = 12, 6
 
 
 def likes_matrix(sequences: Sequences, size: int) -> Any:
-    """Each user's likes, scaled so that many count for little more than few. Shape: (users, size)."""
+    """Each user's likes, over the root of their history's length. Shape: (users, size)."""
     values = sequences.targets() * sequences.per_entry(np.maximum(sequences.lengths(), 1) ** -0.5)
     return sparse.csr_array(
         (values, sequences.movies, sequences.starts), (len(sequences.users), size)
@@ -23,7 +23,7 @@ def likes_matrix(sequences: Sequences, size: int) -> Any:
 
 
 def telling_fields(fields: FeatureMatrix, sequences: Sequences, head: Ints) -> dict[str, Block]:
-    """The fields whose audiences differ in taste by clearly more than those of shuffled users do."""
+    """The fields whose audiences differ in taste by clearly more than shuffled ones do."""
     likes = likes_matrix(sequences, int(sequences.movies.max(initial=head.max(initial=0))) + 1)
     likes, random, telling = likes[:, head[:_TESTED_MOVIES]], np.random.default_rng(0), {}
     for name, block in fields.blocks.items():

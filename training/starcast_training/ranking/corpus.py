@@ -51,7 +51,7 @@ class Corpus:
         shards = self.cluster.keep(sequences_of, timelines.users.shards, coding)
         self.sequences = Side(self.cluster, shards, timelines.users.counts)
         self.movies, self.trends, self.of_periods = popularity.measure(
-            timelines, self.sequences, coding, described
+            timelines, self.sequences, coding, described, is_ordered
         )
         counts, (multiple, budget) = self.movies.counts, _PRESETS[preset]
         pairs = int(counts.sum())

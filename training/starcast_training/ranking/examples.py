@@ -23,7 +23,7 @@ Wanted = Literal["scores", "features", "sample"]
 
 
 class Examples(NamedTuple):
-    """Shapes: (moments, candidates, features or channels), twice (moments, candidates), (moments,)."""
+    """Shapes begin with (moments, candidates), but that of `users` is (moments,)."""
 
     values: Floats
     gains: Floats
@@ -32,10 +32,10 @@ class Examples(NamedTuple):
     users: Ints
 
     @classmethod
-    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+    def joined(cls, parts: Sequence[Examples]) -> Examples:
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
-    def take(self, which: Array | slice) -> "Examples":
+    def take(self, which: Array | slice) -> Examples:
         return Examples._make(column[which] for column in self)
 
 
@@ -66,7 +66,7 @@ def quality_of_lists(lister: Lister, moments: Moments) -> tuple[Floats, Ints]:
 
 
 def _sampled(whole: Examples, moments: Ints, random: np.random.Generator) -> Examples:
-    """SAMPLED candidates of each of these moments, by priority sampling (Duffield and others, 2007)."""
+    """SAMPLED candidates of each moment, by priority sampling (Duffield and others, 2007)."""
     gains, offsets = whole.gains[moments], whole.offsets[moments]
     draws, is_wanted = random.random(gains.shape, np.float32), gains > 0
     wanted_share = _MOST_WANTED / is_wanted.sum(axis=1, keepdims=True).clip(min=_MOST_WANTED)

@@ -53,7 +53,7 @@ def field_weights(matrix: FeatureMatrix, links: Links) -> dict[str, float]:
     table = np.column_stack(list(cosines.values()))
     weights = _logistic(table, np.repeat([1.0, -1.0], len(sources)))
     linked_mean = float(table[: len(sources)].mean(axis=0) @ weights)
-    weights /= max(linked_mean / _LINKED_SIMILARITY, weights.sum() / _MAX_TOTAL, 1e-9)
+    weights /= max(linked_mean / _LINKED_SIMILARITY, float(weights.sum()) / _MAX_TOTAL, 1e-9)
     learned = dict(zip(cosines, weights.tolist(), strict=True))
     for name, weight in defaults.items():
         learned[name] = max(learned.get(name, 0), _DEFAULT_SHARE * weight)
@@ -61,7 +61,7 @@ def field_weights(matrix: FeatureMatrix, links: Links) -> dict[str, float]:
 
 
 def _logistic(table: Floats, signs: Floats) -> Floats:
-    """Weights of at least 0 for the columns. Unlike least squares, it prizes what is rarely shared."""
+    """The columns' weights, none negative. Unlike least squares, it prizes a rare likeness."""
 
     def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
         margins = signs * (table @ weights[1:] + weights[0])

@@ -5,7 +5,7 @@ each fold's lists come from channels that were fitted without it.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from starcast_training.ranking.examples import Examples, Wanted, examples_of, qu
 from starcast_training.ranking.fitting import Fitter
 from starcast_training.ranking.goals import Goal
 from starcast_training.ranking.moments import Plan, count_moments, moments_of
-
-T = TypeVar("T")
 
 Adjust = Callable[[Ranker], Ranker]
 """Gives a fold's ranker the settings to try."""
@@ -90,7 +88,7 @@ class Folds:
         qualities, users = zip(*self._map(quality_of_lists, adjust, use, most, True), strict=True)
         return np.concatenate(qualities), np.concatenate(users)
 
-    def _map(
+    def _map[T](
         self,
         function: Callable[..., T],
         adjust: Adjust,
@@ -122,7 +120,7 @@ def _count_goals(shard: TimelineShard, goal: Goal) -> tuple[int, int]:
     return int(is_reached.sum()), len(pairs) - len(np.unique(pairs))
 
 
-def _call_at_moments(
+def _call_at_moments[T](
     shard: TimelineShard,
     function: Callable[..., T],
     ranker: Ranker,

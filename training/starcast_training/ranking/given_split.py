@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from starcast_core.arrays import UNKNOWN, Floats, Ints, Mask
+from starcast_core.arrays import UNKNOWN, Array, Floats, Ints, Mask
 from starcast_core.data.events import IMPRESSION, OTHER_CODE, RATING_CODE
 from starcast_core.data.history import latest_time
 from starcast_core.data.times import NO_TIME, VISIT_GAP, Visit
@@ -37,7 +37,7 @@ class GivenEntries(NamedTuple):
     kinds: Ints
 
     @classmethod
-    def of(cls, dataset: Dataset, table: pa.Table) -> "GivenEntries":
+    def of(cls, dataset: Dataset, table: pa.Table) -> GivenEntries:
         """From a table of SCHEMA or of EVENT_SCHEMA."""
         if "event" in table.column_names:
             table = table.filter((pc.field("value") > 0) & (pc.field("event") != IMPRESSION))
@@ -49,7 +49,7 @@ class GivenEntries(NamedTuple):
         kinds = np.full(len(users), RATING_CODE)
         if names and dataset.events:
             codes = {name: code for code, name in enumerate(dataset.events.kinds) if code}
-            kinds = np.array([codes.get(name, OTHER_CODE) for name in names])[values]
+            kinds = np.array([codes.get(name, OTHER_CODE) for name in names])[values.astype(int)]
         users = user_rows[users]
         order = np.lexsort((times, users))[np.count_nonzero(users == UNKNOWN) :]
         return cls._make(own[order] for own in (users, movie_rows[movies], values, times, kinds))
@@ -57,7 +57,7 @@ class GivenEntries(NamedTuple):
     def beside(self, shard: TimelineShard) -> TimelineShard:
         """Those of a shard's users, in the same form."""
         starts = self.users.searchsorted(np.arange(shard.span.start, shard.span.stop + 1))
-        own = (column[starts[0] : starts[-1]] for column in self[1:])
+        own: list[Array] = [column[starts[0] : starts[-1]] for column in self[1:]]
         return TimelineShard(shard.first, shard.width, starts - starts[0], *own)
 
 

@@ -11,7 +11,7 @@ _BLOCKS = 8
 
 
 def nearest_by_content(corpus: Corpus, movies: Ints, most: int) -> tuple[Ints, Ints, Floats]:
-    """Pairs of one of these movies and one of its `most` nearest, best first, and their similarity."""
+    """Each of these movies beside each of its `most` nearest, best first, and their similarity."""
     content, blocks = corpus.content, np.array_split(movies.astype(np.int32), _BLOCKS)
     contents = Contents(content.movies, content.movies, content.warm_by_feature)
     cells = corpus.cluster.map(_of_block, blocks, contents, corpus.movies.counts, most)
@@ -22,7 +22,8 @@ def nearest_by_content(corpus: Corpus, movies: Ints, most: int) -> tuple[Ints, I
 def _of_block(
     movies: Ints, contents: Contents, counts: Ints, most: int
 ) -> tuple[Ints, Ints, Floats]:
-    found, similarities = (np.zeros((len(movies), most), kind) for kind in (np.int32, np.float32))
+    found = np.zeros((len(movies), most), np.int32)
+    similarities = np.zeros(found.shape, np.float32)
     tallies = Tally.of(len(counts)), Tally.of(len(contents.warm_by_feature.spans))
     given = read_only(movies), read_only(contents), read_only(counts)
     find_nearest(*given, tallies, np.empty(most, np.int64), found, similarities)

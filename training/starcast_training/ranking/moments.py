@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from starcast_core.arrays import UNKNOWN, Array, Floats, Ints, Mask, read_only, starts_of
+from starcast_core.arrays import UNKNOWN, Array, Floats, Ints, Mask, starts_of
 from starcast_core.data.events import RATING_CODE
 from starcast_core.data.times import DAY, NO_TIME, VISIT_GAP
 from starcast_core.ranking.channels import NEW_VISIT, SAME_VISIT
@@ -43,7 +43,7 @@ class Moments(NamedTuple):
     weights: Floats
     users: Ints
 
-    def take(self, which: Array | slice) -> "Moments":
+    def take(self, which: Array | slice) -> Moments:
         queries = self.queries._replace(table=self.queries.table[which])
         return Moments(queries, self.targets[which], self.weights[which], self.users[which])
 
@@ -78,7 +78,7 @@ def moments_of(shard: TimelineShard, plan: Plan) -> Moments:
     )
     table["use"], table["time"] = plan.use, shard.times[cuts]
     table["repeats"] = random.random(len(cuts)) < plan.repeats
-    queries = Queries(table, read_only(shard.history()), read_only(shard.events()))
+    queries = Queries(table, shard.history(), shard.events())
     return Moments(
         queries, *_targets(shard, plan, cuts, shard.starts[users + 1]), users + shard.first
     )
@@ -108,7 +108,7 @@ def _cuts(shard: TimelineShard, plan: Plan) -> Ints:
         is_followed &= (
             shard.times.take(following, mode="clip") - shard.times[cuts] < _HORIZON_DAYS * DAY
         )
-    return cuts[is_followed]
+    return np.compress(is_followed, cuts)
 
 
 def _targets(shard: TimelineShard, plan: Plan, cuts: Ints, stops: Ints) -> tuple[Ints, Floats]:

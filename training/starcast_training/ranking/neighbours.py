@@ -18,10 +18,11 @@ _MAX_LINKS = 4_000_000
 _BLOCKS = 8
 
 _REACH = {True: 100, False: 300}
-"""How many places apart two movies may be to count as had together, by whether there is an order."""
+"""How many places apart two movies may be and count as together, by whether there is an order."""
 
-_SHRINKAGE = 3
-"""Added to each movie's count of users, so that one shared user does not make a cosine of 1."""
+_SHRINKAGE = 0.8
+"""Added to each movie's weighted count of users. A few shared users with long histories, who have
+many movies in common by chance, then make only a faint link."""
 
 
 class Counting(NamedTuple):
@@ -42,11 +43,7 @@ def cosines(cluster: Cluster, sequences: Sequences, size: int, is_ordered: bool)
     liking = np.maximum(sequences.inputs(TASTE_WEIGHTS), 0)
     weighted = liking * sequences.per_entry(np.maximum(sequences.lengths(), 1) ** -0.5)
     squares = np.bincount(sequences.movies, weighted * liking, size)
-    scales = (
-        (squares + _SHRINKAGE * np.mean(weighted * liking, where=liking > 0) + 1e-9) ** -0.5
-        if liking.any()
-        else squares
-    )
+    scales = (squares + _SHRINKAGE) ** -0.5
     reach = _REACH[is_ordered]
     lags = 1 - np.abs(np.arange(-reach, reach + 1)) / (reach + 1) * is_ordered
     return links_of(cluster, sequences, Counting(weighted, liking, lags, scales, scales, 150))
@@ -60,8 +57,8 @@ def links_of(cluster: Cluster, sequences: Sequences, counting: Counting) -> Link
         sequences.movies[entries].astype(np.min_scalar_type(size)).argsort(kind="stable")
     ]
     counts = np.bincount(sequences.movies[entries], minlength=size)
-    most = int(np.clip(_MAX_LINKS // max(np.count_nonzero(counts), 1), 8, counting.most))
-    counting = Counting(*(own.astype(np.float32) for own in counting[:-1]), most)
+    most = int(np.clip(_MAX_LINKS // max(int(np.count_nonzero(counts)), 1), 8, counting.most))
+    counting = Counting._make([*(own.astype(np.float32) for own in counting[:-1]), most])
     users = sequences.per_entry(np.arange(len(sequences.users), dtype=np.int32))[entries]
     bounds = np.column_stack([sequences.starts[:-1], sequences.starts[1:]]).astype(np.int32)[users]
     starts = starts_of(counts)
@@ -70,7 +67,7 @@ def links_of(cluster: Cluster, sequences: Sequences, counting: Counting) -> Link
     )
     shared = entries, starts, bounds, sequences.movies, counting
     cells = cluster.map(_cells_of_block, list(pairwise(edges.tolist())), *shared)
-    return Links.of_cells(*map(np.concatenate, zip(*cells, strict=True)), size)
+    return Links.of_parts(cells, size)
 
 
 def _cells_of_block(
@@ -83,7 +80,10 @@ def _cells_of_block(
 ) -> tuple[Ints, Ints, Floats]:
     """The sources, targets and weights of the links from the movies in this range."""
     (first, stop), (inputs, targets, lags, source_scales, target_scales, most) = block, counting
-    found, sums = (np.zeros((stop - first, most), kind) for kind in (np.int32, np.float32))
+    found, sums = (
+        np.zeros((stop - first, most), np.int32),
+        np.zeros((stop - first, most), np.float32),
+    )
     own = starts[first : stop + 1]
     count_near(
         entries, own, bounds, movies, inputs, targets, lags, target_scales, first, found, sums

@@ -1,4 +1,7 @@
-"""What is known of each movie whoever asks: how popular it is and was, and what its users are like."""
+"""What is known of each movie whoever asks: how popular it is and was, and who has it."""
+
+from functools import reduce
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -34,16 +37,18 @@ _SHRINKAGE = 5
 
 
 def measure(
-    timelines: Timelines, sequences: Side, coding: Coding, described: Movies
+    timelines: Timelines, sequences: Side, coding: Coding, described: Movies, is_ordered: bool
 ) -> tuple[Movies, Trends, Links]:
-    """`Ranker.movies` and `trends`, and links from each period to what was liked most just before."""
+    """`Ranker.movies` and `trends`, and links from each period to what was liked just before."""
     size = len(described.counts)
-    counts, likes, *sums = sum(sequences.map(_sums, size))
+    counts, likes, *sums = reduce(np.add, sequences.map(_sums, size))
     means = [
         (own + _SHRINKAGE * own.sum() / max(counts.sum(), 1)) / (counts + _SHRINKAGE)
         for own in sums
     ]
-    trends, of_periods, recent = _trends(timelines, coding, likes)
+    trends, of_periods, recent = Trends.none(), top_links([likes], _PERIOD_LINKS), likes
+    if is_ordered:
+        trends, of_periods, recent = _trends(timelines, coding, likes)
     trending = (recent + _LIKE_WEIGHT * likes + _USER_WEIGHT * counts) * means[0] ** 2
     years = timelines.ratings.catalogue.years
     known = years[years != NO_YEAR]
@@ -78,12 +83,13 @@ def _sums(sequences: Sequences, size: int) -> Floats:
 def _trends(timelines: Timelines, coding: Coding, likes: Floats) -> tuple[Trends, Links, Floats]:
     """The trends, the links from each period, and each movie's recent likes at the data's end."""
     size = len(likes)
-    if not timelines.is_mostly_dated:
-        return Trends.none(), top_links([likes], _PERIOD_LINKS), likes
     times, absences = map(np.concatenate, zip(*timelines.users.map(_sampled_times), strict=True))
+    times = times if len(times) else np.zeros(1, np.int64)
     periods = int(np.clip(_MAX_CELLS // size, 2, _MAX_PERIODS))
     starts = np.unique(np.quantile(times, np.linspace(0, 1, periods)[1:], method="lower")) + 1
-    by_period = [sum(timelines.users.map(_by_period, coding, starts, own)) for own in _OF_GOALS]
+    by_period: list[Any] = [
+        sum(timelines.users.map(_by_period, coding, starts, own)) for own in _OF_GOALS
+    ]
     decays = np.exp(-1 / (len(starts) * np.array(_MEMORIES)))
     levels = np.zeros((len(starts) + 1, size, len(decays)), np.uint8)
     recent, liked = np.zeros((size, len(decays))), [likes]
@@ -121,10 +127,9 @@ def _by_period(shard: TimelineShard, coding: Coding, starts: Ints, of_goals: boo
 
 def top_links(scores: list[Floats], most: int) -> Links:
     """Links from each of these rows of scores to its highest positive ones, with a length of 1."""
-    sources, targets, weights = [np.empty(0, int)], [np.empty(0, int)], [np.empty(0)]
+    parts = []
     for source, own in enumerate(scores):
         best = top_n(np.where(own > 0, own, -np.inf), most)
-        sources.append(np.full(len(best), source))
-        targets.append(best)
-        weights.append(own[best] / max(float(np.linalg.norm(own[best])), 1e-12))
-    return Links.of_cells(*map(np.concatenate, (sources, targets, weights)), len(scores))
+        length = max(float(np.linalg.norm(own[best])), 1e-12)
+        parts.append((np.full(len(best), source), best, own[best] / length))
+    return Links.of_parts(parts, len(scores))

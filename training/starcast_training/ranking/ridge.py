@@ -58,4 +58,4 @@ def strongest(weights: Floats, head: Ints, size: int) -> Links:
     best = np.vstack(columns)
     values = np.take_along_axis(weights, best, 1).ravel()
     cells = np.repeat(head, count), head[best].ravel(), values
-    return Links.of_cells(*(own[values != 0] for own in cells), size)
+    return Links.of_parts([[own[values != 0] for own in cells]], size)

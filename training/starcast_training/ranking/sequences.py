@@ -43,7 +43,7 @@ class Sequences:
     worths: Floats
 
     @classmethod
-    def joined(cls, parts: Sequence["Sequences"]) -> "Sequences":
+    def joined(cls, parts: Sequence[Sequences]) -> Sequences:
         columns = {
             name: np.concatenate([getattr(part, name) for part in parts])
             for name in (*_OF_ENTRIES, "users")
@@ -51,7 +51,7 @@ class Sequences:
         lengths = np.concatenate([part.lengths() for part in parts])
         return replace(parts[0], starts=starts_of(lengths), **columns)
 
-    def only(self, is_kept: Mask) -> "Sequences":
+    def only(self, is_kept: Mask) -> Sequences:
         """With only these entries."""
         columns = {name: getattr(self, name)[is_kept] for name in _OF_ENTRIES}
         return replace(self, starts=starts_of(is_kept)[self.starts], **columns)

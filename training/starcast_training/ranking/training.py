@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from starcast_core.arrays import Floats, Mask, read_only
+from starcast_core.arrays import Floats, Mask
 from starcast_core.data.events import RATING_CODE
 from starcast_core.options import TrainOptions
 from starcast_core.progress import Progress, quietly
@@ -141,8 +141,8 @@ def _predictor(kept: Timelines, users: list[HeldOutUser], seed: int) -> Predicto
     )
     scorer = run_chain(ratings, plan_for(ratings, "fast"), seed, timed=False)
     rows = user_rows.take([user.row for user in users], mode="clip")  # The last is UNKNOWN.
-    of_movies = (own[movie_rows] for own in scorer.linear_part())
-    return read_only(Predictor(*of_movies, scorer.user_factors[rows]))
+    baseline, movie_factors = (own[movie_rows] for own in scorer.linear_part())
+    return Predictor(baseline, movie_factors, scorer.user_factors[rows].astype(np.float32))
 
 
 def _by_rating(

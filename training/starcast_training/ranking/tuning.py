@@ -24,7 +24,7 @@ _KEPT = Method.LOOKED_AT, Method.HAD
 """These never fall to 0."""
 
 _WORTHS = 0.03, 0.3, 1
-"""None is 0, so that any event moves a list that has nothing better. A goal never gets the least."""
+"""None is 0, so that any event moves a list that has no other. A goal never gets the least."""
 
 _TUNED_KINDS = 8
 """Only the commonest kinds have their worths tuned. The rest keep their first estimates."""
@@ -53,6 +53,8 @@ def tune_blend(start: Floats, methods: Ints, examples: Examples) -> Floats:
                     found - best, examples.users
                 ) > 1:
                     blend[channel], total, best = trial, changed, found
+    if blend[tuned].any():  # The fixed ones keep their strength beside the rest.
+        blend[tuned] *= np.linalg.norm(start[tuned]) / np.linalg.norm(blend[tuned])
     return blend
 
 

@@ -62,8 +62,8 @@ class Contents(NamedTuple):
 class Taste(NamedTuple):
     """A summary of one user's feedback."""
 
-    count: int
-    """Of their entries."""
+    movies: int
+    """How many entries they have."""
     length: int
     """Of the ratings and events behind those."""
     mean_rating: float
@@ -99,7 +99,7 @@ class Tally(NamedTuple):
     touched: Ints
 
     @classmethod
-    def of(cls, size: int) -> "Tally":
+    def of(cls, size: int) -> Tally:
         return cls(np.zeros(size + 1, np.float32), np.zeros(size + 2, np.int32))
 
 
@@ -132,7 +132,7 @@ class Workspace(NamedTuple):
     """For any stage's own use."""
 
     @classmethod
-    def of(cls, movies: int, content_features: int, channels: int, features: int) -> "Workspace":
+    def of(cls, movies: int, content_features: int, channels: int, features: int) -> Workspace:
         shares = np.zeros(MAX_GENRES, np.float32)
         return cls(
             Feedback(np.zeros(MAX_ENTRIES, ENTRY), np.zeros(movies, np.int16), shares),

@@ -21,13 +21,9 @@ _RECENT_MOVIES, _RECENT_DECAY = 20, 0.85
 
 
 def count_features(ranker: Ranker) -> int:
-    of_scores, of_statistics = (
-        len(ranker.channel_names) + 3,
-        3 * ranker.movies.statistics.shape[1],
-    )
-    return (
-        of_scores + of_statistics + ranker.trends.levels.shape[2] + _OWN_FEATURES + _USER_FEATURES
-    )
+    of_scores = len(ranker.channel_names) + 3  # With the blend's odds, its score and its best.
+    of_movies: int = 3 * ranker.movies.statistics.shape[1] + ranker.trends.levels.shape[2]
+    return of_scores + of_movies + _OWN_FEATURES + _USER_FEATURES
 
 
 @step
@@ -46,7 +42,7 @@ def describe(
         features[BLEND_ODDS, slot] = candidates.odds[slot] if slot < count else 0
     at = 1 + _of_scores(candidates.scores, features[1:])
     features[at:] = 0
-    at += _of_statistics(feedback.entries[: taste.count], statistics, rows, features[at:])
+    at += _of_statistics(feedback.entries[: taste.movies], statistics, rows, features[at:])
     for slot, movie in enumerate(rows):
         if movie < len(trends):
             for rate in range(trends.shape[1]):
@@ -104,8 +100,8 @@ def _of_own(entry: Any, features: Floats, slot: int) -> None:
 
 @step
 def _of_user(query: Any, taste: Taste, latest_level: int, features: Floats) -> None:
-    features[0] = np.log(1 + taste.count)
-    features[1] = np.log((1 + taste.length) / (1 + taste.count))
+    features[0] = np.log(1 + taste.movies)
+    features[1] = np.log((1 + taste.length) / (1 + taste.movies))
     features[2] = np.log(1 + taste.visit_length)
     features[3] = latest_level - NEUTRAL
     features[4] = query.use == NEW_VISIT

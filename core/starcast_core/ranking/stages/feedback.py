@@ -59,7 +59,7 @@ def read_history(
             kind, is_read, rating = RATING_CODE, True, rating - 1
         else:
             movie, time, value = events.movies[event], events.times[event], np.float32(0)
-            kind, is_read = np.int64(events.kinds[event]), query.event_stop - event <= EVENT_WINDOW
+            kind, is_read = int(events.kinds[event]), query.event_stop - event <= EVENT_WINDOW
             event -= 1
         if movie == UNKNOWN:
             continue

@@ -25,8 +25,10 @@ _ODDS_PER_STAR = 0.3
 _STARS_BELOW_MEAN = 0.42
 """A movie that is predicted so far below the user's mean is sunk, unless they would like it."""
 
-_NEIGHBOURS, _MOST_DISLIKES, _MOST_LIKES = 30, 30, 100
+_NEIGHBOURS, _MOST_DISLIKES, _MOST_LIKES = 30, 20, 60
 """So many of the movies most similar to each of so many dislikes, and likes, are looked at."""
+
+_DISLIKE_ODDS, _SHORT_HISTORY = 3.0, 10
 
 _QUOTA, _QUOTA_PLACES = 0.8, 30
 """A clear taste gets this much of its share of the history, at each of the first so many places."""
@@ -81,30 +83,44 @@ def heed_dislikes(
     channels: Channels, entries: Array, size: int, candidates: Candidates, spare: Floats
 ) -> None:
     """Lower a movie by as much as it is nearer to one that they disliked than to any they liked."""
-    links, near_disliked, near_liked = (
-        channels.links,
-        spare[: 2 * CANDIDATES],
-        spare[2 * CANDIDATES :],
-    )
-    spare[: 4 * CANDIDATES] = 0
-    for is_liked in False, True:
-        nearness, left = (near_liked, _MOST_LIKES) if is_liked else (near_disliked, _MOST_DISLIKES)
-        for entry in entries:
-            level = entries[entry.origin].level
-            if left and entry.movie < size and (level >= LIKED if is_liked else level < NEUTRAL):
-                left -= 1
-                for channel in range(len(channels.methods)):
-                    is_linked = channels.methods[channel] == Method.MOVIE_LINKS
-                    if is_linked and channels.blends[SIMILAR, channel] > 0:
-                        source = channels.first_sources[channel] + entry.movie
-                        start, stop = span_of(links, source, _NEIGHBOURS)
-                        for at in range(start, stop):
-                            slot = candidates.slots[np.uint32(links.targets[at])]
-                            nearness[slot] = max(nearness[slot], 1 - (at - start) / _NEIGHBOURS)
-        if left == _MOST_DISLIKES and not is_liked:
-            return
-    for slot in range(CANDIDATES):
-        candidates.odds[slot] -= _SUNK / 2 * max(near_disliked[slot] - near_liked[slot], 0)
+    near_disliked, near_liked = spare[: 2 * CANDIDATES], spare[2 * CANDIDATES : 4 * CANDIDATES]
+    if _find_nearness(channels, entries, size, False, candidates.slots, near_disliked):
+        _find_nearness(channels, entries, size, True, candidates.slots, near_liked)
+        for slot in range(CANDIDATES):
+            candidates.odds[slot] -= _DISLIKE_ODDS * max(near_disliked[slot] - near_liked[slot], 0)
+
+
+@step
+def _find_nearness(
+    channels: Channels, entries: Array, size: int, of_liked: bool, slots: Ints, nearness: Floats
+) -> bool:
+    """By slot, from 0 to 1: how high it is among the links of any liked, or disliked, movie.
+
+    The channels of `similar` are looked at, and all others for a short history. Return whether
+    there is any such movie.
+    """
+    nearness[:] = 0
+    links, count = channels.links, 0
+    for channel, method in enumerate(channels.methods):
+        if method == Method.MOVIE_LINKS and (
+            channels.blends[SIMILAR, channel] >= 1 or len(entries) <= _SHORT_HISTORY
+        ):
+            count = 0
+            for entry in entries:
+                level = entries[entry.origin].level
+                if entry.movie < size and (level >= LIKED if of_liked else level < NEUTRAL):
+                    start, stop = span_of(
+                        links, channels.first_sources[channel] + entry.movie, _NEIGHBOURS
+                    )
+                    for at in range(start, stop):
+                        slot = slots[np.uint32(links.targets[at])]
+                        nearness[slot] = max(
+                            nearness[slot], 1 - np.float32(at - start) / _NEIGHBOURS
+                        )
+                    count += 1
+                    if count == (_MOST_LIKES if of_liked else _MOST_DISLIKES):
+                        break
+    return count > 0
 
 
 @step

@@ -9,7 +9,7 @@ from starcast_core.data.events import RATING_CODE
 from starcast_core.kernels.compiling import step
 from starcast_core.kernels.vectors import prefetch
 from starcast_core.ranking.channels import Channels, Method
-from starcast_core.ranking.kinds import NEUTRAL
+from starcast_core.ranking.kinds import LIKED, NEUTRAL
 from starcast_core.ranking.links import Links
 from starcast_core.ranking.stages.arrays import Inputs, Taste
 from starcast_core.ranking.stages.sums import span_of
@@ -41,7 +41,7 @@ def feed_channels(
         elif method == Method.ATTRIBUTE_LINKS:
             count = _feed_attributes(attributes, number, fed)
         elif method in (Method.LOOKED_AT, Method.HAD):
-            count = _feed_own(entries[: taste.count], method == Method.HAD, fed)
+            count = _feed_own(entries, method == Method.HAD, fed)
         elif method == Method.TRENDING:
             count = 0
         else:
@@ -68,10 +68,10 @@ def _feed_movies(
     recency, level_weights = channels.recency[channel], channels.level_weights[channel]
     is_mean = method in (Method.CONTENT, Method.COLD_LINKS)
     count, length, position = 0, np.float32(1 if is_mean else channels.norm_floors[channel]), 0
-    while position < (taste.count if method == Method.CONTENT else len(entries)):
+    while position < (taste.movies if method == Method.CONTENT else len(entries)):
         entry, own = entries[position], entries[entries[position].origin]
         weight = recency[entry.age] * entry.share
-        position = taste.count if weight == 0 and position < taste.count else position + 1
+        position = taste.movies if weight == 0 and position < taste.movies else position + 1
         if weight == 0 or (entry.movie >= size and method != Method.CONTENT):
             continue
         amount = level_weights[own.level] if own.kind == RATING_CODE else worths[own.kind]
@@ -123,11 +123,18 @@ def _feed_genres(shares: Floats, fed: Array) -> int:
 
 @step
 def _feed_own(entries: Array, had: bool, fed: Array) -> int:
-    """Feed a channel the movies of interest that the user has, or those that they do not."""
+    """Feed a channel the movies of interest that the user has, or those that they do not.
+
+    Those that stand in for a liked movie count among the latter.
+    """
     count = 0
-    for entry in entries:
-        if entry.interest > 0 and entry.is_had == had:
-            _put(fed[count], entry.movie, entry.interest, entry.origin)
+    for position, entry in enumerate(entries):
+        if entry.origin == position:
+            amount = entry.interest * (entry.is_had == had)
+        else:
+            amount = entry.share * (entries[entry.origin].level >= LIKED and not had)
+        if amount > 0:
+            _put(fed[count], entry.movie, amount, entry.origin)
             count += 1
     return count
 

@@ -11,7 +11,7 @@ from starcast_core.ranking.stages.arrays import CANDIDATES
 def run_network(
     network: Network, weight: float, features: Floats, spare: Floats, odds: Floats
 ) -> None:
-    """`features` have the shape (features, CANDIDATES), and are spoilt. The units' values go in `spare`."""
+    """It overwrites `features`, of the shape (features, CANDIDATES), and `spare`."""
     first, second = spare, spare[network.first.shape[1] * CANDIDATES :]
     for row, feature in enumerate(network.inputs):  # They ascend, so none is overwritten early.
         for slot in range(0, CANDIDATES, LANES):
@@ -27,7 +27,7 @@ def run_network(
 
 @step
 def _layer(weights: Floats, inputs: Floats, outputs: Floats) -> None:
-    """`outputs = max(weights[:-1].T @ inputs + weights[-1], 0)`, four units by two vectors at once."""
+    """`outputs = max(weights[:-1].T @ inputs + weights[-1], 0)`, 4 units by 2 vectors at once."""
     width, biases = weights.shape[1], (len(weights) - 1) * weights.shape[1]
     for slot in range(0, CANDIDATES, 2 * LANES):
         for unit in range(0, width, 4):

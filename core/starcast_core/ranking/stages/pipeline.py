@@ -52,7 +52,7 @@ def make_lists(
 ) -> None:
     """Fill in `lists` with the page from `offset` on, or else `copies`.
 
-    `heap` is as long as the page is deep, or CANDIDATES if that is more, and then CANDIDATES longer.
+    `heap` has the length `CANDIDATES + max(CANDIDATES, the page's depth)`.
     """
     reading, channels, network, network_weights, movies, trends, contents, content_channel = fitted
     user, fed, candidates, of_movies, of_features, is_excluded, spare = work
@@ -118,7 +118,7 @@ def make_lists(
             if movie >= size or movies.counts[movie] == 0:
                 reasons.sum_likeness_to(movie, content_inputs, contents, of_features, support)
             reasons.sum_links_to(movie, channels, blend, fed, support)
-            reasons.name_reasons(support, own, taste, lists.reasons[number, place])
+            reasons.name_reasons(support, own, taste, bounds, lists.reasons[number, place])
         proposing.release_candidates(rows, candidates.slots)
         feedback.forget(query, history, events, user.entry_of)
     for movie in selection.excluded:
@@ -149,13 +149,14 @@ def _fill_page(
 ) -> int:
     """The candidates in their order, and then the other proposed movies. Return how many it holds.
 
-    A score is the movie's odds over the first one's, and never rises down the list.
+    A score is the movie's odds over the first one's, and always falls down the list.
     """
-    stop, score = min(len(proposed), offset + len(page[0])), 1.0
+    stop, score = min(len(proposed), offset + len(page[0])), 2.0
+    page[0][:] = UNKNOWN
     for place in range(stop):
         if place < len(rows):
             movie = rows[place_of(ranked[place])]
-            score = min(score, np.exp(score_of(ranked[place]) - score_of(ranked[0])))
+            score = min(0.9999 * score, np.exp(score_of(ranked[place]) - score_of(ranked[0])))
         else:
             movie = proposing.place_in(order, place_of(proposed[place]))
             score *= place / (place + 1)

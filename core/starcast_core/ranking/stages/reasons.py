@@ -1,16 +1,19 @@
 """Which of a user's movies speak most for each listed one."""
 
+from typing import Any
+
 import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Array, Floats
 from starcast_core.data.events import RATING_CODE
 from starcast_core.kernels.compiling import step
 from starcast_core.ranking.channels import Channels, Method
-from starcast_core.ranking.kinds import LIKED, NEUTRAL
+from starcast_core.ranking.kinds import LIKED, LOVED
 from starcast_core.ranking.stages.arrays import Contents, Inputs, Tally, Taste
+from starcast_core.ranking.stages.feedback import star_of
 from starcast_core.ranking.stages.sums import add_features, clear, match, span_of
 
-_STRONG_LINKS = 40
+_STRONG_LINKS = 24
 """A link may be a reason only if it is among so many strongest of its source."""
 
 _FAINT = 0.25
@@ -53,13 +56,14 @@ def sum_likeness_to(
 
 
 @step
-def name_reasons(support: Floats, entries: Array, taste: Taste, reasons: Array) -> None:
+def name_reasons(
+    support: Floats, entries: Array, taste: Taste, bounds: Floats, reasons: Array
+) -> None:
     """Fill in the REASONs from the entries with the most support that the user thought well of."""
     total = np.float32(1e-12)
     for position, entry in enumerate(entries):
         total += max(support[position], 0)
-        is_above_mean = entry.kind == RATING_CODE and entry.rating >= taste.mean_rating
-        if entry.level < (NEUTRAL if is_above_mean else LIKED):
+        if not _is_well_thought_of(entry, taste.mean_rating, bounds):
             support[position] = 0
     for reason in reasons:
         best, most = UNKNOWN, max(_FAINT * reasons[0].contribution * total, 0.0)
@@ -70,3 +74,12 @@ def name_reasons(support: Floats, entries: Array, taste: Taste, reasons: Array) 
             entry, support[best] = entries[best], 0
             reason.movie, reason.kind, reason.rating = entry.movie, entry.kind, entry.rating
             reason.contribution = most / total
+
+
+@step
+def _is_well_thought_of(entry: Any, mean_rating: float, bounds: Floats) -> bool:
+    """A rating must be high both on the scale and for this user."""
+    if entry.kind != RATING_CODE or entry.level == LOVED:
+        return bool(entry.level >= LIKED)
+    least = mean_rating - (star_of(bounds) / 3 if entry.level == LIKED else 0)
+    return bool(entry.rating >= max(least, (bounds[1] + bounds[2]) / 2))

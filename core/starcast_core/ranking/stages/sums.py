@@ -1,5 +1,7 @@
 """Sums over links, and over the features of movies."""
 
+from typing import Any
+
 import numpy as np
 
 from starcast_core.arrays import Array, Floats, Ints
@@ -19,8 +21,8 @@ _POPULARITY_GAIN = 0.02
 
 
 @step
-def span_of(links: Links, source: int, most: int) -> tuple[int, int]:
-    """The start and the stop of a source's first so many links."""
+def span_of(links: Links, source: int, most: int) -> tuple[Any, Any]:
+    """The start and the stop of a source's first so many links. Unsigned, they index faster."""
     start = links.spans[source, 0]
     return np.uint64(start), np.uint64(min(links.spans[source, 1], start + most))
 
@@ -33,7 +35,7 @@ def add_one(tally: Tally, count: int, target: int, amount: float) -> int:
     new = old + np.float32(amount)
     tally.totals[at] = new if new != 0 else _TOUCH
     tally.touched[np.uint64(count)] = target
-    return count + (old == 0)
+    return count + int(old == 0)
 
 
 @step

@@ -30,13 +30,13 @@ class FileEdits(Mapping[str, dict[str, Any]]):
         self._rows, self._fields = rows, fields
 
     @classmethod
-    def of(cls, ids: EncodedColumn, bad_rows: BadRows, fields: Mapping[str, Cells]) -> "FileEdits":
+    def of(cls, ids: EncodedColumn, bad_rows: BadRows, fields: Mapping[str, Cells]) -> FileEdits:
         """From the last good row of each id."""
         good = bad_rows.good.nonzero()[0]
         texts = ids.texts.take(ids.codes[good]).to_pylist()
         return cls(dict(zip(texts, good.tolist(), strict=True)), fields)
 
-    def without(self, ids: Collection[str]) -> "FileEdits":
+    def without(self, ids: Collection[str]) -> FileEdits:
         return FileEdits({id_: self._rows[id_] for id_ in self if id_ not in ids}, self._fields)
 
     def notes(self, bad_rows: BadRows) -> list[str]:

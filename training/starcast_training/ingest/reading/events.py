@@ -43,7 +43,7 @@ class ReadEvents(Pairs):
     file: FileSummary = field(init=False)
 
     @classmethod
-    def of_one_kind(cls, pairs: Pairs, rows: Mask, kind: str) -> "ReadEvents":
+    def of_one_kind(cls, pairs: Pairs, rows: Mask, kind: str) -> ReadEvents:
         """An event of this kind for each of these rows of the pairs."""
         ids, count = (pairs.users.take(rows), pairs.movies.take(rows)), int(rows.sum())
         read = cls(*ids, pairs.times[rows], _repeated(kind, count), np.ones(count))

@@ -34,7 +34,7 @@ class Rows(NamedTuple):
         starts = rows.offsets.to_numpy()
         return cls(np.asarray(numbers, np.int64), starts[:-1], np.diff(starts), rows.values)
 
-    def take(self, which: Ints | slice) -> "Rows":
+    def take(self, which: Ints | slice) -> Rows:
         return Rows(self.numbers[which], self.starts[which], self.widths[which], *self[3:])
 
     def column(self, at: int) -> pa.Array:
@@ -53,7 +53,7 @@ class Rows(NamedTuple):
         filled: Mask = before[ends] > before[np.minimum(self.starts + column, ends)]
         return filled
 
-    def without_empty(self) -> "Rows":
+    def without_empty(self) -> Rows:
         """The rows that have any text."""
         if not _is_blank(self.column(0).fill_null("")).any():
             return self

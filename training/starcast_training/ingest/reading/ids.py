@@ -42,7 +42,7 @@ class EncodedColumn(NamedTuple):
         text: str = self.texts[int(self.codes[row])].as_py()
         return text
 
-    def take(self, rows: Array | slice) -> "EncodedColumn":
+    def take(self, rows: Array | slice) -> EncodedColumn:
         """Only the rows at these positions, or where this mask is true."""
         return self._replace(codes=self.codes[rows])
 

@@ -86,7 +86,7 @@ class Prior:
         """Draw each column's precision, from how far these factors lie from their prior means."""
         has_ratings = self.inputs.has_ratings
         squares = has_ratings @ np.square(factors - self.means)
-        self.precision = self._draw_gamma(has_ratings.sum(), squares, _RATE)
+        self.precision = self._draw_gamma(float(has_ratings.sum()), squares, _RATE)
 
     def _draw_weights(self, gradient: Floats, curvature: Floats) -> Floats:
         """Take a perturbed Newton step in `weights`. Return the change in the prior's means."""

@@ -24,7 +24,7 @@ def fit(corpus: Corpus) -> list[Channel]:
 
 
 def _links(corpus: Corpus) -> Links:
-    """A link is how much a movie is trending, times the square of how much the audience favours it."""
+    """A link is how much a movie is trending, times the square of its lift in the audience."""
     sequences, height, movies = (
         corpus.gathered,
         corpus.timelines.user_features.height,
@@ -43,4 +43,4 @@ def _links(corpus: Corpus) -> Links:
         best = np.argsort(-weights, axis=1, kind="stable")[:, :_LINKS]
         sources = np.arange(first, first + len(found)).repeat(best.shape[1])
         cells.append((sources, movies[best].ravel(), np.take_along_axis(weights, best, 1).ravel()))
-    return Links.of_cells(*map(np.concatenate, zip(*cells, strict=True)), table.shape[0])
+    return Links.of_parts(cells, table.shape[0])

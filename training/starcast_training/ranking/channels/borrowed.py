@@ -1,4 +1,4 @@
-"""Links to cold movies, which each borrows from the warm ones whose content is most like its own."""
+"""Links to cold movies, which each borrows from the warm ones most like it in content."""
 
 import numpy as np
 from scipy import sparse

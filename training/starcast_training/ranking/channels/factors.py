@@ -1,4 +1,4 @@
-"""Projections on the leading singular vectors of who liked what, as in GF-CF (Shen and others, 2021).
+"""Projections on the leading singular vectors of who liked what (Shen and others, 2021).
 
 With `R` the matrix of likes and `U`, `D` its row and column sums, the factors are the right
 singular vectors of `U^-1/2 R D^-1/2`. They judge pairs that no link joins.
@@ -26,7 +26,7 @@ def fit(corpus: Corpus) -> list[Channel]:
     vectors, channels = leading_vectors(_likes(corpus), edges[-1], _STEPS), []
     for start, stop in pairwise(edges):
         own = vectors[:, start:stop]
-        whole = Channel(f"factors_to_{stop}", Method.FACTORS, Blends(), recency=decaying(1, 1, 200))
+        whole = Channel(f"factors_to_{stop}", Method.FACTORS, Blends(), recency=decaying(1, 1, 150))
         channels.append(whole._replace(factors=Factors.of(corpus.factored, own, own)))
     if corpus.is_ordered:
         channels.append(channels[0]._replace(name="factors_lately", recency=decaying(5)))

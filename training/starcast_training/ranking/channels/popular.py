@@ -7,7 +7,7 @@ from starcast_core.ranking.ranker import MAX_GENRES
 from starcast_training.ranking.corpus import Corpus
 from starcast_training.ranking.popularity import top_links
 
-_GENRE_LINKS = 100
+_GENRE_LINKS = 60
 
 
 def fit(corpus: Corpus) -> list[Channel]:
@@ -18,6 +18,6 @@ def fit(corpus: Corpus) -> list[Channel]:
     )
     return [
         Channel("period", Method.PERIOD_LINKS, Blends(0.2, 0.6), corpus.of_periods),
-        Channel("genre", Method.GENRE_LINKS, Blends(0.3, 0.3), of_genres),
+        Channel("genre", Method.GENRE_LINKS, Blends(0.4, 0.4), of_genres),
         Channel("trending", Method.TRENDING, Blends(0.01, 0.01, 1, 0.01)),
     ]

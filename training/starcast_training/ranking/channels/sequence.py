@@ -28,7 +28,7 @@ def fit(corpus: Corpus) -> list[Channel]:
         links = ridge.strongest(weights, corpus.head, corpus.size)
         channels.append(
             Channel(
-                name, Method.MOVIE_LINKS, blends, links, decaying(places), SEQUENCE_WEIGHTS, 5000
+                name, Method.MOVIE_LINKS, blends, links, decaying(places), SEQUENCE_WEIGHTS, 2500
             )
         )
     return channels

@@ -22,10 +22,10 @@ def fit(corpus: Corpus) -> list[Channel]:
     weights = ridge.solve(equations(corpus), _PENALTY, _DIAGONAL_SHARE, constrain_diagonal=True)
     links = ridge.strongest(weights, corpus.head, corpus.size)
     whole = Channel(
-        "taste", Method.MOVIE_LINKS, Blends(0.5, 1), links, decaying(1, 1), budget=12000
+        "taste", Method.MOVIE_LINKS, Blends(0.5, 1), links, decaying(1, 1, 300), budget=6000
     )
     lately = Channel(
-        "taste_lately", Method.MOVIE_LINKS, Blends(0.5, 0.3), links, decaying(8), budget=4000
+        "taste_lately", Method.MOVIE_LINKS, Blends(0.5, 0.3), links, decaying(8), budget=2000
     )
     return [whole, lately] if corpus.is_ordered else [whole]
 

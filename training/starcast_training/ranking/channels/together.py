@@ -7,7 +7,12 @@ from starcast_training.ranking.corpus import Corpus
 def fit(corpus: Corpus) -> list[Channel]:
     links = corpus.similarities
     whole = Channel(
-        "together", Method.MOVIE_LINKS, Blends(0.3, 0.5, 0.3, 1), links, decaying(1, 1), budget=8000
+        "together",
+        Method.MOVIE_LINKS,
+        Blends(0.3, 0.5, 0.3, 1),
+        links,
+        decaying(1, 1, 100),
+        budget=4000,
     )
     if not corpus.is_ordered:
         return [whole, whole._replace(name="closely_together", blends=Blends(0.3, 0.3), budget=600)]

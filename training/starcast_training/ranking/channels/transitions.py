@@ -7,7 +7,7 @@ from starcast_core.ranking.links import Links
 from starcast_training.ranking.corpus import Corpus
 from starcast_training.ranking.neighbours import Counting, links_of
 
-_REACH, _SHRINKAGE = 10, 3
+_REACH = 10
 
 
 def fit(corpus: Corpus) -> list[Channel]:
@@ -15,7 +15,9 @@ def fit(corpus: Corpus) -> list[Channel]:
         return []
     sequences, lags = corpus.gathered, np.arange(-_REACH, _REACH + 1)
     inputs, targets = sequences.inputs(SEQUENCE_WEIGHTS), sequences.targets(0.5)
-    counts = np.bincount(sequences.movies, minlength=corpus.size) + _SHRINKAGE
+    # The longer histories are, the more often two rare movies meet by chance.
+    shrinkage = np.sqrt((sequences.lengths() ** 2).sum() / max(len(sequences.movies), 1)) + 0.1
+    counts = np.bincount(sequences.movies, minlength=corpus.size) + shrinkage
 
     def links(weights: np.ndarray) -> Links:
         counting = Counting(inputs, targets, weights, counts**-0.5, counts**-0.5, 200)
@@ -23,7 +25,7 @@ def fit(corpus: Corpus) -> list[Channel]:
 
     def channel(name: str, links: Links, places: float, blends: Blends) -> Channel:
         return Channel(
-            name, Method.MOVIE_LINKS, blends, links, decaying(places), SEQUENCE_WEIGHTS, 2500
+            name, Method.MOVIE_LINKS, blends, links, decaying(places), SEQUENCE_WEIGHTS, 1200
         )
 
     next_ = links((lags > 0) * 0.3 ** np.abs(lags - 1))
