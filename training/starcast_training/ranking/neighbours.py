@@ -12,13 +12,15 @@ from starcast_training.compute.cluster import Cluster
 from starcast_training.compute.kernels.neighbours import count_near
 from starcast_training.ranking.sequences import Sequences
 
-_MAX_LINKS = 4_000_000
-"""Of one channel. In a large catalogue, each movie keeps fewer."""
+_MANY_SOURCES = 30_000
+"""In a larger catalogue each movie keeps fewer links, so that they take no more room."""
 
 _BLOCKS = 8
 
 _REACH = {True: 100, False: 300}
 """How many places apart two movies may be and count as together, by whether there is an order."""
+
+_LINKS = {True: 150, False: 250}
 
 _SHRINKAGE = 0.8
 """Added to each movie's weighted count of users. A few shared users with long histories, who have
@@ -44,9 +46,16 @@ def cosines(cluster: Cluster, sequences: Sequences, size: int, is_ordered: bool)
     weighted = liking * sequences.per_entry(np.maximum(sequences.lengths(), 1) ** -0.5)
     squares = np.bincount(sequences.movies, weighted * liking, size)
     scales = (squares + _SHRINKAGE) ** -0.5
+    counting = Counting(
+        weighted, liking, lags_of_pairs(is_ordered), scales, scales, _LINKS[is_ordered]
+    )
+    return links_of(cluster, sequences, counting)
+
+
+def lags_of_pairs(is_ordered: bool) -> Floats:
+    """`Counting.lags` for movies that are had together. In order, nearer ones count for more."""
     reach = _REACH[is_ordered]
-    lags = 1 - np.abs(np.arange(-reach, reach + 1)) / (reach + 1) * is_ordered
-    return links_of(cluster, sequences, Counting(weighted, liking, lags, scales, scales, 150))
+    return 1 - np.abs(np.arange(-reach, reach + 1)) / (reach + 1) * is_ordered
 
 
 def links_of(cluster: Cluster, sequences: Sequences, counting: Counting) -> Links:
@@ -57,7 +66,11 @@ def links_of(cluster: Cluster, sequences: Sequences, counting: Counting) -> Link
         sequences.movies[entries].astype(np.min_scalar_type(size)).argsort(kind="stable")
     ]
     counts = np.bincount(sequences.movies[entries], minlength=size)
-    most = int(np.clip(_MAX_LINKS // max(int(np.count_nonzero(counts)), 1), 8, counting.most))
+    most = int(
+        np.clip(
+            counting.most * _MANY_SOURCES // max(int(np.count_nonzero(counts)), 1), 8, counting.most
+        )
+    )
     counting = Counting._make([*(own.astype(np.float32) for own in counting[:-1]), most])
     users = sequences.per_entry(np.arange(len(sequences.users), dtype=np.int32))[entries]
     bounds = np.column_stack([sequences.starts[:-1], sequences.starts[1:]]).astype(np.int32)[users]

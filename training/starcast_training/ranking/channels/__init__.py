@@ -19,6 +19,7 @@ from starcast_training.ranking.channels import (
     taste,
     together,
     transitions,
+    walks,
 )
 from starcast_training.ranking.corpus import Corpus
 
@@ -29,6 +30,7 @@ CHANNELS: list[Callable[[Corpus], list[Channel]]] = [
     factors.fit,
     transitions.fit,
     together.fit,
+    walks.fit,
     content.fit,
     borrowed.fit,
     popular.fit,

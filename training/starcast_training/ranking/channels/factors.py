@@ -15,7 +15,7 @@ from starcast_core.ranking.channels import TASTE_WEIGHTS, Blends, Channel, Facto
 from starcast_training.ranking.corpus import Corpus
 from starcast_training.ranking.low_rank import leading_vectors
 
-_EDGES = {True: (0, 64), False: (0, 64, 192, 448)}
+_EDGES = {True: (0, 64), False: (0, 64, 256)}
 """Each channel reads the vectors from one of these to the next, by whether there is an order."""
 
 _STEPS = 6

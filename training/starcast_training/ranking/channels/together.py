@@ -15,7 +15,7 @@ def fit(corpus: Corpus) -> list[Channel]:
         budget=4000,
     )
     if not corpus.is_ordered:
-        return [whole, whole._replace(name="closely_together", blends=Blends(0.3, 0.3), budget=600)]
+        return [whole._replace(recency=decaying(1, 1, 300), budget=8000)]
     return [
         whole,
         Channel("together_lately", Method.MOVIE_LINKS, Blends(0.3, 0.1), links, decaying(2)),
