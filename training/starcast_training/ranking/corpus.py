@@ -20,7 +20,7 @@ from starcast_training.ranking.field_weights import field_weights
 from starcast_training.ranking.neighbours import cosines
 from starcast_training.ranking.sequences import Coding, Sequences, sequences_of
 
-_HEAD_SIZES = ((3_000_000, 4000), (200_000, 3000), (0, 2000))
+_HEAD_SIZES = ((3_000_000, 4000), (200_000, 3000), (120_000, 2000), (0, 1300))
 """From so many pairs on, the head has this many movies. Solving takes the cube of that."""
 
 _PRESETS = {"fast": (0.5, 2e6), "default": (1, 5e6), "best": (1.5, 20e6)}

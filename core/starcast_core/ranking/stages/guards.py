@@ -4,6 +4,7 @@ import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Array, Floats, Ints
 from starcast_core.kernels.compiling import step
+from starcast_core.kernels.vectors import prefetch
 from starcast_core.ranking.channels import SIMILAR, Channels, Method
 from starcast_core.ranking.kinds import LIKED, NEUTRAL
 from starcast_core.ranking.queries import Predictor
@@ -25,7 +26,7 @@ _ODDS_PER_STAR = 0.3
 _STARS_BELOW_MEAN = 0.42
 """A movie that is predicted so far below the user's mean is sunk, unless they would like it."""
 
-_NEIGHBOURS, _MOST_DISLIKES, _MOST_LIKES = 30, 20, 60
+_NEIGHBOURS, _MOST_DISLIKES, _MOST_LIKES = 30, 15, 40
 """So many of the movies most similar to each of so many dislikes, and likes, are looked at."""
 
 _DISLIKE_ODDS, _SHORT_HISTORY = 3.0, 10
@@ -68,6 +69,10 @@ def heed_predictions(
         return
     factors, star = predictor.user_factors[query], star_of(bounds)
     least = min(taste.mean_rating - _STARS_BELOW_MEAN * star, bounds[-1] - star / 4)
+    for movie in rows:
+        row = min(movie, len(predictor.baseline) - 1)
+        for at in range(0, len(factors), 16):
+            prefetch(predictor.movie_factors, row * len(factors) + at)
     for slot, movie in enumerate(rows):
         row = min(movie, len(predictor.baseline) - 1)
         rating, of_movie = predictor.baseline[row], predictor.movie_factors[row]

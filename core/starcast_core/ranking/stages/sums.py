@@ -13,7 +13,7 @@ from starcast_core.ranking.stages.best import NO_KEY, key_of, replace_lowest, so
 _TOUCH = np.float32(1e-30)
 """Takes the place of a total that comes to 0, which would look untouched."""
 
-_MOVIES_PER_FEATURE = 200
+_MOVIES_PER_FEATURE = 120
 """`nearest_warm` looks at only so many: those with the most users."""
 
 _POPULARITY_GAIN = 0.02
