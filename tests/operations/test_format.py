@@ -57,7 +57,7 @@ def test_upgrades_apply_in_turn_from_the_format_that_was_written(monkeypatch):
 
 def test_a_type_with_no_tag_is_not_stored():
     with pytest.raises(TypeError, match="give it a tag"):
-        Packed(dataclasses.make_dataclass("Untagged", [])())
+        Packed(dataclasses.make_dataclass("Untagged", ["size"])(1))
 
 
 def arrays_in(value, path="run"):

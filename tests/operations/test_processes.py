@@ -80,6 +80,7 @@ def kernels(tmp_path):
     ignore = shutil.ignore_patterns("__pycache__")
     shutil.copytree(ROOT / "training" / KERNELS, tmp_path / KERNELS, ignore=ignore)
     (tmp_path / "starcast_training" / "__init__.py").touch()
+    shutil.copytree(ROOT / "core/starcast_core", tmp_path / "starcast_core", ignore=ignore)
     program = (
         "import numpy as np; from starcast_training.compute.kernels.rows import *;"
         "ones = padded(np.ones((1, 3))); print(products(np.arange(2), np.arange(1), ones, ones)[0])"
@@ -96,7 +97,7 @@ def kernels(tmp_path):
 
 def test_an_edit_of_the_vectors_is_compiled_into_the_kernels(kernels, tmp_path):
     assert kernels() == 3 and list(tmp_path.rglob("*.nbi"))
-    vectors = tmp_path / KERNELS / "vectors.py"
+    vectors = tmp_path / "starcast_core/kernels/vectors.py"
     vectors.write_text(vectors.read_text().replace('operator.mul, "fmul"', 'operator.mul, "fadd"'))
     assert kernels() == 6
 

@@ -219,4 +219,4 @@ def test_the_service_is_light(trained_sqlite):
         "print(service.follower.engine.run_id, *sys.modules)"
     )
     run, *modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert run == "1" and not {"numba", "pandas", "pyarrow", "starcast_training"} & set(modules)
+    assert run == "1" and not {"pandas", "pyarrow", "starcast_training"} & set(modules)

@@ -70,7 +70,8 @@ def test_it_is_finite_and_points_only_at_movies(fit, data):
 
 @every_module
 def test_threads_do_not_matter(fit):
-    one, other = (Channels.of(fit(corpus("dated", threads))) for threads in (1, 2))
+    data = "dated" if fit(corpus("dated")) else "undated"
+    one, other = (Channels.of(fit(corpus(data, threads))) for threads in (1, 2))
     assert np.array_equal(one.links.weights, other.links.weights)
     assert np.array_equal(one.factors, other.factors)
 
