@@ -37,7 +37,7 @@ _LASTING_INTEREST = 0.1
 _RECENT = 30
 """How many of the latest movies `Taste.liked_share` is taken over."""
 
-_GENRE_WINDOW, _FEWEST_LIKED, _CLEAR_SHARE = 100, 3, 0.6
+_GENRE_WINDOW, _FEWEST_LIKED, _CLEAR_SHARE = 100, 3, 0.8
 """A genre is a clear taste if, of the liked among so many latest movies, this share have it."""
 
 

@@ -32,7 +32,8 @@ _NEIGHBOURS, _MOST_DISLIKES, _MOST_LIKES = 30, 15, 40
 _DISLIKE_ODDS, _SHORT_HISTORY = 3.0, 10
 
 _QUOTA, _QUOTA_PLACES = 0.8, 30
-"""A clear taste gets this much of its share of the history, at each of the first so many places."""
+"""A clear taste gets this much of its share of the history, less one movie, at each of the
+first so many places."""
 
 
 @step
@@ -178,7 +179,7 @@ def keep_clear_tastes(
     for genre in range(len(shares)):
         listed[genre], clear = 0, clear + (shares[genre] > 0)
     for place in range(min(len(ranked), _QUOTA_PLACES) if clear else 0):
-        wanted, lag = 0, 0.5
+        wanted, lag = 0, 1.0
         for genre in range(len(shares)):
             if _QUOTA * shares[genre] * (place + 1) - listed[genre] > lag:
                 wanted, lag = 1 << genre, _QUOTA * shares[genre] * (place + 1) - listed[genre]
