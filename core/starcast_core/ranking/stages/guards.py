@@ -23,6 +23,9 @@ _BORROWED_WEIGHT = 10.0
 _ODDS_PER_STAR = 0.3
 """What a star of predicted rating adds."""
 
+_POPULARITY_DISCOUNT, _FEW_USERS = 0.2, 20
+"""In log odds, for each factor of e in a movie's users beyond a few."""
+
 _STARS_BELOW_MEAN = 0.42
 """A movie that is predicted so far below the user's mean is sunk, unless they would like it."""
 
@@ -82,6 +85,14 @@ def heed_predictions(
         odds[slot] += _ODDS_PER_STAR * (rating - bounds[-1]) / star
         if taste.ratings and rating < least:
             odds[slot] -= _SUNK + (least - rating) / star
+
+
+@step
+def discount_bestsellers(counts: Ints, rows: Ints, odds: Floats) -> None:
+    """For a new visit where there are ratings, whose predictions favour what everyone knows."""
+    for slot, movie in enumerate(rows):
+        if movie < len(counts):
+            odds[slot] -= _POPULARITY_DISCOUNT * np.log(np.float32(1 + counts[movie] / _FEW_USERS))
 
 
 @step

@@ -6,7 +6,7 @@ import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Floats, Ints
 from starcast_core.kernels.compiling import kernel_of_steps, step
-from starcast_core.ranking.channels import NO_TASTE, SIMILAR, Channels
+from starcast_core.ranking.channels import NEW_VISIT, NO_TASTE, SIMILAR, Channels
 from starcast_core.ranking.queries import Lists, Predictor, Queries, Selection
 from starcast_core.ranking.ranker import Movies, Network, Trends
 from starcast_core.ranking.stages import feedback, guards, inputs, proposing, reasons, scoring
@@ -103,6 +103,8 @@ def make_lists(
             )
             guards.lift_originals(movies.originals, user, candidates, len(rows))
             guards.heed_predictions(predictor, number, taste, bounds, rows, candidates.odds)
+            if use == NEW_VISIT and len(predictor.baseline):
+                guards.discount_bestsellers(movies.counts, rows, candidates.odds)
             guards.heed_dislikes(channels, entries, size, candidates, spare)
             guards.hold_back_sequels(movies.originals, user, candidates, len(rows))
         rank_slots(candidates.odds[: len(rows)], ranked, proposed[: len(rows)])

@@ -18,6 +18,6 @@ def fit(corpus: Corpus) -> list[Channel]:
     )
     return [
         Channel("period", Method.PERIOD_LINKS, Blends(0.2, 0.6), corpus.of_periods),
-        Channel("genre", Method.GENRE_LINKS, Blends(0.4, 0.4), of_genres),
+        Channel("genre", Method.GENRE_LINKS, Blends(0.8, 0.8), of_genres),
         Channel("trending", Method.TRENDING, Blends(0.01, 0.01, 1, 0.01)),
     ]
