@@ -1,7 +1,7 @@
 """NDCG@10 of the ranker beside EASE, EASE on a decayed history, ALS and most popular.
 
 Every peer is tuned on a second hold-out of the same kind, over all rated movies. The ranker knows
-when a list is asked for, so no peer lists a movie that nobody had rated by then.
+when a list is asked for, so for the next visit EASE lists no movie that nobody had rated by then.
 """
 
 import subprocess
@@ -14,6 +14,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from benchmarks import sets
+from starcast_core.data.times import LATEST
 from starcast_core.options import TrainOptions
 from starcast_training.compute.cluster import one_blas_thread
 from starcast_training.dataset.timelines import Timelines
@@ -44,12 +45,15 @@ def ndcg_of(cases, score):
 
 def split(timelines, hold_out, most, seed):
     made = split_histories(timelines, choose_goal(timelines, ()), hold_out, most, seed)
-    return without_all(timelines, [made]), [case for case in made.users if len(case.liked)]
+    cases = [case for case in made.users if len(case.liked)]
+    if hold_out != NEXT_VISIT:  # These may span months, so nothing is too new for them.
+        cases = [case._replace(time=LATEST) for case in cases]
+    return without_all(timelines, [made]), cases
 
 
 def first_times(timelines):
     """When each movie was first rated."""
-    times = np.full(timelines.ratings.n_movies, np.iinfo(np.int64).max)
+    times = np.full(timelines.ratings.n_movies, LATEST)
     for shard in timelines.users.shards:
         np.minimum.at(times, shard.columns, shard.times)
     return times
@@ -100,8 +104,7 @@ def als(python, timelines, cases, liked, *settings):
         sparse.save_npz(path := Path(folder, "matrix.npz"), matrix_of(timelines, liked))
         subprocess.run([python, "-W", "ignore", "-c", ALS, path, *map(str, settings)], check=True)
         users, movies = np.load(path).values()
-    released = first_times(timelines)
-    return ndcg_of(cases, lambda case: movies @ users[case.row] - 1e6 * (released > case.time))
+    return ndcg_of(cases, lambda case: movies @ users[case.row])
 
 
 def compare(timelines, hold_out, report, python):
