@@ -18,6 +18,6 @@ def read_test_file(store: Store, source: Source, options: ReadOptions) -> pa.Tab
         scale = None if has_only_events else state.read_state(connection).require_scale()
     if scale is None:
         return read_events(
-            source, ImportOptions(**options.model_dump(exclude_unset=True)), None
+            source, ImportOptions(**options.model_dump(exclude_unset=True)), None, advice=""
         ).table()
     return read_ratings(source, options, scale, is_import=False).table()

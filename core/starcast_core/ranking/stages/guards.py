@@ -89,7 +89,7 @@ def heed_predictions(
 
 @step
 def discount_bestsellers(counts: Ints, rows: Ints, odds: Floats) -> None:
-    """For a new visit where there are ratings, whose predictions favour what everyone knows."""
+    """For a new visit where there are dated ratings. Predictions favour what everyone knows."""
     for slot, movie in enumerate(rows):
         if movie < len(counts):
             odds[slot] -= _POPULARITY_DISCOUNT * np.log(np.float32(1 + counts[movie] / _FEW_USERS))

@@ -103,7 +103,7 @@ def make_lists(
             )
             guards.lift_originals(movies.originals, user, candidates, len(rows))
             guards.heed_predictions(predictor, number, taste, bounds, rows, candidates.odds)
-            if use == NEW_VISIT and len(predictor.baseline):
+            if use == NEW_VISIT and len(predictor.baseline) and len(trends.starts):
                 guards.discount_bestsellers(movies.counts, rows, candidates.odds)
             guards.heed_dislikes(channels, entries, size, candidates, spare)
             guards.hold_back_sequels(movies.originals, user, candidates, len(rows))

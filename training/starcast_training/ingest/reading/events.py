@@ -86,10 +86,12 @@ class ReadEvents(Pairs):
         return {kind: n for kind, n in sorted(counts, key=lambda own: -own[1]) if n}
 
 
-def read_events(source: Source, options: ImportOptions, bad_rows_file: Path | None) -> ReadEvents:
+def read_events(
+    source: Source, options: ImportOptions, bad_rows_file: Path | None, advice: str = SKIP_ADVICE
+) -> ReadEvents:
     """Read a table of events. Raises InputError if it cannot be read without a guess.
 
-    Bad rows are refused, unless `bad_rows_file` names a file to write them to.
+    Bad rows are refused with this `advice`, unless `bad_rows_file` names a file to write them to.
     """
     is_named = options.event is not None
     kind = checked_kind(options.event or VIEW)
@@ -110,7 +112,7 @@ def read_events(source: Source, options: ImportOptions, bad_rows_file: Path | No
         written["event"] = pa.chunked_array(
             [pa.DictionaryArray.from_arrays(kinds.codes, kinds.texts)]
         )
-    rows.bad_rows.refuse_or_write(bad_rows_file, written, SKIP_ADVICE)
+    rows.bad_rows.refuse_or_write(bad_rows_file, written, advice)
     if not rows.bad_rows.good.all():
         read.keep(rows.bad_rows.good)
     notes = rows.notes()
