@@ -46,6 +46,13 @@ def pair_hashes(shard: Shard, user_hashes: Array, movie_hashes: Array, salt: int
     return mixed
 
 
+def lottery(user_hashes: Array, seed: int | list[int]) -> Array:
+    """A uniform uint64 for each user, from their id's hash and the seed."""
+    salt = np.random.default_rng(seed).integers(2**63, dtype=np.uint64)
+    draws: Array = (user_hashes ^ salt) * np.uint64(GOLDEN_RATIO)
+    return draws
+
+
 def chronological(shard: Shard, user_hashes: Array, movie_hashes: Array) -> Ints:
     """The positions of a shard's entries: user by user, oldest first, equal times shuffled."""
     ties = pair_hashes(shard, user_hashes, movie_hashes, salt=-1) >> np.uint64(64 - _TIE_BITS)

@@ -44,8 +44,7 @@ def telling_fields(fields: FeatureMatrix, sequences: Sequences, head: Ints) -> d
 
 
 def _difference(features: Any, likes: Any) -> float:
-    """Pearson's chi-squared, by its fourth root, which is near normal, for
-    the table of audiences by the movies that they like."""
+    """The fourth root, which is near normal, of Pearson's chi-squared for audiences by movies."""
     table = sparse.coo_array(abs(features).T @ likes)
     expected = table.sum(axis=1)[table.row] * table.sum(axis=0)[table.col] / table.sum()
     return float(max((table.data**2 / np.maximum(expected, 1e-12)).sum() - table.sum(), 0) ** 0.25)

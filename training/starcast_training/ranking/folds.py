@@ -14,7 +14,7 @@ from starcast_core.data.events import RATING_CODE
 from starcast_core.ranking.channels import NEW_VISIT, SAME_VISIT
 from starcast_core.ranking.lister import Lister
 from starcast_core.ranking.ranker import Ranker
-from starcast_training.dataset.splits import GOLDEN_RATIO
+from starcast_training.dataset.splits import lottery
 from starcast_training.dataset.timelines import Timelines, TimelineShard
 from starcast_training.ranking.examples import Examples, Wanted, examples_of, quality_of_lists
 from starcast_training.ranking.fitting import Fitter
@@ -46,8 +46,7 @@ class Folds:
         seed: int,
     ) -> None:
         self._timelines = timelines
-        salt = np.random.default_rng([seed, 1]).integers(2**63, dtype=np.uint64)
-        self._draws = (timelines.user_hashes ^ salt) * np.uint64(GOLDEN_RATIO) / 2**64
+        self._draws = lottery(timelines.user_hashes, [seed, 1]) / 2**64
         goals, again = np.sum(list(timelines.users.map(_count_goals, fitter.goal)), axis=0)
         repeats = _REPEATING_MOMENTS * (again > _COMMON_REPEATS * goals)
         self._plans = {

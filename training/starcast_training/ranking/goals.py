@@ -35,6 +35,11 @@ class Goal(NamedTuple):
         reached: Mask = self.kinds.is_goal[shard.kinds] & is_liked
         return reached
 
+    def is_decision(self, kinds: Ints) -> Mask:
+        """Whether each of these codes is that of a rating, or of a kind that lists lead to."""
+        is_decision: Mask = self.kinds.is_goal[kinds] | (kinds == RATING_CODE)
+        return is_decision
+
     def names(self, counts: Ints) -> list[str]:
         """As the options would name it, less any kind whose count is zero."""
         codes = (self.kinds.is_goal & (counts > 0)).nonzero()[0].tolist()

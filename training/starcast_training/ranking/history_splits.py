@@ -14,7 +14,7 @@ from starcast_core.arrays import UNKNOWN, Array, Ints, Mask, starts_of
 from starcast_core.data.events import RATING_CODE
 from starcast_core.data.history import EventHistory, History
 from starcast_core.data.times import NO_TIME, VISIT_GAP, Visit
-from starcast_training.dataset.splits import GOLDEN_RATIO, pair_hashes
+from starcast_training.dataset.splits import lottery, pair_hashes
 from starcast_training.dataset.timelines import Timelines, TimelineShard
 from starcast_training.ranking.goals import Goal
 
@@ -73,10 +73,9 @@ def split_histories(
     """Split the timelines of at most `most` users, drawn by the seed."""
     rule = _Rule(method, goal, timelines.user_hashes, timelines.ratings.movie_hashes, seed)
     eligible = np.concatenate(list(timelines.users.map(_is_eligible, rule))).nonzero()[0]
-    salt = np.random.default_rng(seed).integers(2**63, dtype=np.uint64)
-    lottery = (timelines.user_hashes[eligible] ^ salt) * np.uint64(GOLDEN_RATIO)
+    draws = lottery(timelines.user_hashes[eligible], seed)
     is_chosen = np.zeros(len(timelines.user_hashes), np.bool_)
-    is_chosen[eligible[lottery.argsort(kind="stable")[:most]]] = True
+    is_chosen[eligible[draws.argsort(kind="stable")[:most]]] = True
     is_held = partial(_is_held, rule=rule, is_chosen=is_chosen)
     is_known = known_movies(timelines, is_held)
     of_shards = timelines.users.map(_held_out_users, rule, is_chosen, is_known)
@@ -131,7 +130,7 @@ def _cuts(shard: TimelineShard, rule: _Rule) -> tuple[Ints, Ints | None]:
         hashes = pair_hashes(shard, rule.user_hashes, rule.movie_hashes, salt=-2 - rule.seed)
         order = np.lexsort((hashes, shard.rows()))
         kinds = kinds[order]
-    decisions = (rule.goal.kinds.is_goal[kinds] | (kinds == RATING_CODE)).nonzero()[0]
+    decisions = rule.goal.is_decision(kinds).nonzero()[0]
     bounds, starts = decisions.searchsorted(shard.starts), shard.starts[:-1]
     has_any, decisions = bounds[1:] > bounds[:-1], np.append(decisions, 0)
     if rule.method == NEXT_VISIT:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from starcast_core.arrays import UNKNOWN, Array, Floats, Ints, Mask, starts_of
+from starcast_core.arrays import UNKNOWN, Array, Floats, Ints, starts_of
 from starcast_core.data.events import RATING_CODE
 from starcast_core.data.times import DAY, NO_TIME, VISIT_GAP
 from starcast_core.ranking.channels import NEW_VISIT, SAME_VISIT
@@ -84,11 +84,6 @@ def moments_of(shard: TimelineShard, plan: Plan) -> Moments:
     )
 
 
-def _is_decision(shard: TimelineShard, goal: Goal) -> Mask:
-    is_decision: Mask = goal.kinds.is_goal[shard.kinds] | (shard.kinds == RATING_CODE)
-    return is_decision
-
-
 def _cuts(shard: TimelineShard, plan: Plan) -> Ints:
     """The position of the first entry after each moment, of those that a goal soon follows."""
     before = np.arange(len(shard.kinds)) - shard.starts[:-1].repeat(shard.counts())
@@ -96,7 +91,7 @@ def _cuts(shard: TimelineShard, plan: Plan) -> Ints:
     if not plan.is_ordered:
         is_cut = before >= np.floor(_SHORTEST_SHARE * lengths)
     elif plan.use == SAME_VISIT:
-        is_cut = _is_decision(shard, plan.goal)
+        is_cut = plan.goal.is_decision(shard.kinds)
     else:
         earlier = np.roll(shard.times, 1)
         is_cut = (shard.times - earlier > VISIT_GAP) & (earlier != NO_TIME)
@@ -114,7 +109,7 @@ def _cuts(shard: TimelineShard, plan: Plan) -> Ints:
 def _targets(shard: TimelineShard, plan: Plan, cuts: Ints, stops: Ints) -> tuple[Ints, Floats]:
     """`Moments.targets` and `weights`, for moments in timelines that stop at these positions."""
     is_reached, is_next = plan.goal.is_reached(shard), plan.is_ordered and plan.use == SAME_VISIT
-    marked = (_is_decision(shard, plan.goal) if is_next else is_reached).nonzero()[0]
+    marked = (plan.goal.is_decision(shard.kinds) if is_next else is_reached).nonzero()[0]
     numbers = marked.searchsorted(cuts)[:, None] + np.arange(
         len(_NEXT_WEIGHTS) if is_next else _MOST_TARGETS
     )

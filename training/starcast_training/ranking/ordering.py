@@ -105,12 +105,9 @@ def learn_ordering(timelines: Timelines, fitter: Fitter, options: TrainOptions) 
         ]
         network_weights[uses] = [_network_weight(network, own) for own in judged]
         ordering = ordering._replace(network=network)
-    if uses == [SAME_VISIT]:  # Hardly anyone came back, or the times are only an order.
+    if len(uses) == 1:  # Hardly anyone came back, or the times are only an order, or there is none.
         for learned in blends, network_weights, users:
-            learned[NEW_VISIT] = learned[SAME_VISIT]
-    elif uses == [NEW_VISIT]:
-        for learned in blends, network_weights, users:
-            learned[SAME_VISIT] = learned[NEW_VISIT]
+            learned[[SAME_VISIT, NEW_VISIT]] = learned[uses[0]]
     return ordering
 
 

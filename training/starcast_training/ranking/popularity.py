@@ -87,14 +87,17 @@ def _trends(timelines: Timelines, coding: Coding, likes: Floats) -> tuple[Trends
     times = times if len(times) else np.zeros(1, np.int64)
     periods = int(np.clip(_MAX_CELLS // size, 2, _MAX_PERIODS))
     starts = np.unique(np.quantile(times, np.linspace(0, 1, periods)[1:], method="lower")) + 1
-    by_period: list[Any] = [
-        sum(timelines.users.map(_by_period, coding, starts, own)) for own in _OF_GOALS
-    ]
+    by_period: dict[bool, Any] = {
+        of_goals: sum(timelines.users.map(_by_period, coding, starts, of_goals))
+        for of_goals in set(_OF_GOALS)
+    }
     decays = np.exp(-1 / (len(starts) * np.array(_MEMORIES)))
     levels = np.zeros((len(starts) + 1, size, len(decays)), np.uint8)
     recent, liked = np.zeros((size, len(decays))), [likes]
     for period in range(len(starts)):
-        recent = recent * decays + np.vstack([own[[period]].toarray() for own in by_period]).T
+        recent = (
+            recent * decays + np.vstack([by_period[own][[period]].toarray() for own in _OF_GOALS]).T
+        )
         levels[period + 1] = np.minimum(np.log1p(4 * recent) * 16, 255)
         liked.append(recent @ ((1 - decays) * np.logical_not(_OF_GOALS)))
     absence = int(np.quantile(absences, 0.9)) if len(absences) else 0
