@@ -19,6 +19,7 @@ from benchmarks.sets import show
 from benchmarks.stream import HEADERS, poster
 from harness.postgres import Postgres
 from harness.servers import eventually, serve
+from starcast_training.evaluation.metrics import margin_of_mean
 
 
 def noise_for(name, ids, seed):
@@ -52,7 +53,7 @@ def noise(data):
         with starcast.Starcast() as store:
             store.import_ratings(data / name)
             for label in "as it is", "with noise":
-                rmse = store.train(models=["bayesian"])["bayesian"].rmse
+                rmse = store.train(models=["stacked"])["stacked"].rmse
                 report = store.ranking()
                 ndcg = ", ".join(f"{own.models[0].ndcg:.4f}" for own in report.hold_outs)
                 rows.append([name, label, f"{rmse:.4f}", ndcg, ", ".join(report.fields)])
@@ -97,6 +98,49 @@ def cold(data, seed=0):
             rmse = "".join(f"{row.rmse:.4f}" for row in fitted.rmse().models)
             rows.append([name, f"{ndcg_of(lists, wanted):.4f}", rmse, fitted.ranking().fields])
     show(["Movies with no history", "NDCG@10", "RMSE", "Fields"], rows)
+
+
+def descriptions(data, seed=0):
+    """What text adds to predicted ratings, with its paired 95% interval.
+
+    Clothing is tested in ten folds. In latest-small, a random fifth of the movies lose all their
+    ratings, on which the rest are tested.
+    """
+    clothing, small = data / "amazon-clothing", data / "ml-latest-small"
+    ratings, movies = (
+        pd.read_csv(small / f"{own}.csv", dtype=str) for own in ("ratings", "movies")
+    )
+    plots = pd.read_csv(data / "ml-plots" / "plots.csv.gz", dtype=str)
+    plotted = movies.merge(plots.rename(columns={"item_id": "movieId"}), how="left")
+    bare = movies.assign(year=movies.title.str.extract(r"\((\d{4})\)\s*$")[0]).drop(columns="title")
+    is_new = ratings.movieId.isin(movies.movieId.sample(frac=0.2, random_state=seed))
+    cold = {"ratings": ratings[~is_new], "test": ratings[is_new]}
+    cases = {
+        "amazon-clothing": (
+            {"ratings": clothing / "ratings.csv.gz", "folds": 10},
+            None,
+            clothing / "items.csv.gz",
+        ),
+        "No rating: plots beside genres and year": (
+            cold,
+            bare,
+            plotted.assign(year=bare.year).drop(columns="title"),
+        ),
+        "  beside titles too": (cold, movies, plotted),
+    }
+    rows, models = [], ["bayesian", "stacked"]
+    for name, (given, *catalogues) in cases.items():
+        both = [
+            starcast.evaluate(movies=own, models=models, **given).predictions for own in catalogues
+        ]
+        for model in models:
+            before, after = (((own[model] - own.actual) ** 2).to_numpy() for own in both)
+            old, new = before.mean() ** 0.5, after.mean() ** 0.5
+            margin = margin_of_mean(after - before, both[0].user_id.factorize()[0]) / (old + new)
+            rows.append(
+                [name, model, f"{old:.4f}", f"{new:.4f}", f"{new - old:+.4f} ± {margin:.4f}"]
+            )
+    show(["RMSE", "", "Without", "With", "Difference"], rows)
 
 
 def feed(data, count=100_000):
@@ -159,11 +203,11 @@ def feed(data, count=100_000):
     )
 
 
-PARTS = {part.__name__: part for part in (noise, cold, feed)}
+PARTS = {part.__name__: part for part in (noise, cold, descriptions, feed)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with MovieLens, ml-plots, amazon-beauty")
+    parser.add_argument("data", type=Path, help="a folder with MovieLens, ml-plots and Amazon")
     parser.add_argument("--parts", nargs="+", default=list(PARTS), choices=PARTS)
     given = parser.parse_args()
     for part in given.parts:

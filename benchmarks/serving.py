@@ -104,7 +104,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, Starcast(db := f"{folder}/a.db") as store:
         files = synthetic.write(Path(folder), RATINGS, USERS, MOVIES)
         store.import_ratings(files[0], movies=files[1])
-        store.train(models=["bayesian"])
+        store.train(models=["stacked"])
         store.train(models=["bayesian"], preset="fast")
         store.activate(1)
         run = store.engine.run

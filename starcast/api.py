@@ -3,13 +3,14 @@
 import shutil
 import tempfile
 import time
+import warnings
 import weakref
 from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from starcast import files, outputs
+from starcast import analysis, files, outputs
 from starcast.arguments import (
     ACTIVATION,
     EVENTS,
@@ -25,7 +26,7 @@ from starcast.arguments import (
     validated,
 )
 from starcast_core.data.scale import Scale
-from starcast_core.errors import HeldBackError, InputError, StarcastError
+from starcast_core.errors import InputError
 from starcast_core.files import replacing
 from starcast_core.maintenance import backup, pruning
 from starcast_core.options import (
@@ -33,7 +34,6 @@ from starcast_core.options import (
     DEFAULT_M,
     DEFAULT_N,
     Activation,
-    ImportOptions,
     ReadOptions,
     TrainOptions,
 )
@@ -49,10 +49,12 @@ from starcast_core.store import Store, movies, ratings, users
 
 if TYPE_CHECKING:
     import pyarrow as pa
+    from pandas import DataFrame
 
+    from starcast_training.analysis.factors import Factors
+    from starcast_training.analysis.result import Evaluation
+    from starcast_training.evaluation.held_out import HeldOutPredictions
     from starcast_training.ingest.summary import ImportSummary
-
-__all__ = ["HeldBackError", "Starcast", "StarcastError", "fit", "restore"]
 
 _MAX_STALENESS = 0.2
 """Seconds for which other processes' writes may go unseen, as on the service's workers."""
@@ -65,6 +67,8 @@ class Starcast:
         folder = None if db else tempfile.mkdtemp(prefix="starcast-")
         self.store = Store(str(db or Path(str(folder), "starcast.db")))
         self._follower, self._refreshed = Follower(self.store), -_MAX_STALENESS
+        self.held_out: HeldOutPredictions | None = None
+        """Of the last `train`. It is internal: use `held_out_predictions`."""
         self._close = weakref.finalize(self, _clean_up, self.store, folder)
 
     def __enter__(self) -> Self:
@@ -133,10 +137,38 @@ class Starcast:
             if training.split != "random":
                 raise InputError("Give either a test file or --split time.")
             test = read_test_file(self.store, test, reading or ReadOptions())
+        self.held_out = None
         with job.cluster_at(ray) as cluster:
-            number = job.train(self.store, training, test, cluster, progress, keep, activate)
+            number, self.held_out = job.train(
+                self.store, training, test, cluster, progress, keep, activate
+            )
         self._refreshed = -_MAX_STALENESS
         return self.rmse(number)
+
+    def held_out_predictions(self) -> DataFrame:
+        """The ratings on which this object's last `train` was measured, with each model's
+        predictions by a fit that had not seen them."""
+        if self.held_out is None:
+            raise InputError(
+                "Held-out predictions are not stored, so they come only after this object has "
+                "trained on ratings. evaluate().predictions makes them again."
+            )
+        return self.held_out.table().to_pandas()
+
+    def evaluate(self, **options: Any) -> Evaluation:
+        """Compare models on held-out data, and save no run.
+
+        `options` are the fields of `EvaluateOptions`, such as `folds`, `split` and `k`; `test`,
+        `reading`, `ray` and `progress`, as in `train`; and `own_models`, a dict from a name to an
+        object with `fit(ratings)` and `predict(pairs)`.
+        """
+        return analysis.evaluate(self.store, **options)
+
+    def factors(self, model: str | None = None) -> Factors:
+        """The biases and factors of `users` and `movies`, in that model or the one being served."""
+        from starcast_training.analysis.factors import factors_of
+
+        return factors_of(self.engine, model)
 
     def rmse(self, run: int | None = None) -> RmseReport:
         """The rating models' errors in that run, or by default the active one."""
@@ -153,13 +185,13 @@ class Starcast:
         timestamp: float | str | date | None = None,
         model: str | None = None,
     ) -> answers.Prediction:
-        """One rating and its 90% interval, by the named model or else the one being served."""
+        """One rating, its 90% interval and its `chance_liked`, by that model or the served one."""
         pair = {"user_id": user_id, "movie_id": movie_id, "timestamp": timestamp}
         with checked():
             return self.engine.predict(PAIR.validate_python(plain(pair)), model)
 
     def predict_many(self, pairs: Source, model: str | None = None, **reading: Any) -> pa.Table:
-        """A table of `user_id, movie_id, rating, low, high`, in the order of the pairs.
+        """A table of `user_id, movie_id, rating, low, high, chance_liked`, in the pairs' order.
 
         `reading` takes the fields of `ReadOptions`. The table's `.to_pandas()` makes a frame.
         """
@@ -169,6 +201,8 @@ class Starcast:
         from starcast_training.ingest.reading.pairs import read_pairs
 
         read = read_pairs(pairs, validated(ReadOptions, **reading))
+        if caution := batch.caution_for(self.engine, read):
+            warnings.warn(caution, stacklevel=2)
         return pa.concat_tables(batch.predictions(self.engine, read, model))
 
     def recommend(
@@ -189,7 +223,7 @@ class Starcast:
         return self.engine.recommend_to_visitor(request)
 
     def recommend_all(self, n: int = DEFAULT_N, **options: Any) -> pa.Table:
-        """A table of `user_id, rank, movie_id, score, rating`, with the list of every user."""
+        """A table of `user_id, rank, movie_id, score, rating, chance_liked`, for every user."""
         import pyarrow as pa
 
         from starcast_training import batch
@@ -264,6 +298,7 @@ class Starcast:
 
     def erase(self, user_id: AnyId) -> int:
         """Erase a user from the store and every kept run. Count their ratings and events."""
+        self.held_out = None
         return self._follower.erase(id_of(user_id))
 
     def movie(self, movie_id: AnyId) -> answers.WholeMovie:
@@ -360,33 +395,3 @@ def _clean_up(store: Store, folder: str | None) -> None:
     store.close()
     if folder:
         shutil.rmtree(folder, ignore_errors=True)
-
-
-def fit(
-    ratings: Source | None = None,
-    movies: Source | None = None,
-    *,
-    events: Source | None = None,
-    users: Source | None = None,
-    scale: tuple[float, float] | None = None,
-    db: AnyPath | None = None,
-    **options: Any,
-) -> Starcast:
-    """Import and train in one call. `options` are fields of `ImportOptions` or `TrainOptions`."""
-    reading = {name: options.pop(name) for name in ImportOptions.model_fields if name in options}
-    if ratings is None and events is None:
-        raise InputError("Give ratings, events or both.")
-    starcast, described = Starcast(db), {"movies": movies, "users": users, "scale": scale}
-    if ratings is not None:
-        kind = reading.get("event") if events is None else None
-        starcast.import_ratings(ratings, **described, **reading | {"event": kind})
-    if events is not None:
-        starcast.import_events(events, **(described if ratings is None else {}), **reading)
-    starcast.train(**options)
-    return starcast
-
-
-def restore(path: AnyPath, db: AnyPath) -> backup.Restored:
-    """Replace the SQLite store at `db`, which may be in use, damaged or missing, with a backup."""
-    with Store(str(db), migrate=False) as store:
-        return backup.restore(store, Path(path))

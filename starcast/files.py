@@ -64,11 +64,9 @@ def export(store: Store, paths: Mapping[str, AnyPath | None]) -> dict[str, int]:
     from starcast_training.ingest.writing import write_table
 
     targets = {name: outputs.for_export(store, Path(own)) for name, own in paths.items() if own}
-    files = [path.resolve() for path in targets.values() if not path.is_char_device()]
     if not targets:
         raise InputError("Name a file for the ratings, the events, the movies or the users.")
-    if len(set(files)) < len(files):
-        raise InputError(f"The {' and the '.join(targets)} need a file each.")
+    outputs.require_distinct(targets)
     return {
         name: write_table(path, exporting.TABLES[name](store)) for name, path in targets.items()
     }

@@ -4,19 +4,23 @@ import gzip
 import os
 import re
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 
 from starcast_core.errors import InputError
 from starcast_core.store import Store, sqlite
 
 _OUR_RESULTS = re.compile(
-    rb"""user_id,movie_id,rating,low,high\r?\n
+    rb"""user_id,movie_id,rating,low,high\b
     | user_id,rank,movie_id,score,rating\b
+    | user_id,movie_id,timestamp,fold,actual\b
+    | model,(rmse|k,ndcg),difference,low,high,
+    | (user_id|movie_id,title),bias(,factor_1\b|\r?\n)
     | "?(user|movie)_id"?,(.*,)?"?(line|row)"?,"?problem"?\r?\n
     | <!doctype\ html>""",
     re.VERBOSE | re.IGNORECASE,
 )
-"""How predictions, lists, bad rows and reports begin. All of these can be made again."""
+"""How predictions, lists, evaluations, factors, bad rows and reports begin. All can be remade."""
 
 _TABLE = re.compile(rb"[,;\t|\0]|::|\d +\d")
 """Any delimiter that we read, or a byte of a binary format."""
@@ -47,6 +51,24 @@ def for_result(store: Store, path: Path, *sources: object) -> Path:
             "delete that one first."
         )
     return path
+
+
+def for_tables(store: Store, paths: Mapping[str, Path | None], *sources: object) -> dict[str, Path]:
+    """`for_result` for each table that has a path, so that a long job is not in vain."""
+    from starcast_training.ingest.writing import check_writable
+
+    targets = {name: for_result(store, path, *sources) for name, path in paths.items() if path}
+    require_distinct(targets)
+    for path in targets.values():
+        check_writable(path)
+    return targets
+
+
+def require_distinct(targets: Mapping[str, Path]) -> None:
+    """Raise InputError if two of these tables, by name, would be written to one file."""
+    files = [path.resolve() for path in targets.values() if not path.is_char_device()]
+    if len(set(files)) < len(files):
+        raise InputError(f"The {' and the '.join(targets)} need a file each.")
 
 
 def for_bad_rows(path: Path) -> dict[str, Path]:

@@ -1,21 +1,25 @@
-"""What else `bayesian` promises: intervals, a time split, mean factors, folding in, and threads."""
+"""What else the models promise: intervals, chances, a time split, folding in, and threads."""
 
+from functools import cache
 from timeit import repeat
 
 import numpy as np
 
+import starcast
 from benchmarks import sets
 from starcast_core.arrays import UNKNOWN
-from starcast_core.data.history import History
+from starcast_core.data.history import NO_EVENTS, History
 from starcast_core.kernels.vectors import LANES
-from starcast_core.options import TrainOptions
+from starcast_core.options import EvaluateOptions, TrainOptions
 from starcast_core.progress import quietly
 from starcast_core.rating.bayesian import Bayesian
-from starcast_core.rating.scorer import Evidence
+from starcast_core.rating.scorer import Evidence, Raters
+from starcast_training.analysis.folds import plan_folds
 from starcast_training.compute.cluster import Threads, one_blas_thread
 from starcast_training.compute.kernels.rows import table
-from starcast_training.dataset.splits import pair_hashes, split_test
+from starcast_training.dataset.splits import pair_hashes
 from starcast_training.evaluation import model_selection
+from starcast_training.evaluation.metrics import reliability
 from starcast_training.models import RECIPES
 from starcast_training.models.alternating import RowRegressions, solve_shard
 from starcast_training.models.bayesian import Posterior, Sampler, plan_for, run_chain
@@ -24,44 +28,59 @@ from starcast_training.models.recipe import rmse
 
 def fitted(train, names, options):
     recipes = [recipe for recipe in RECIPES if recipe.name in names]
-    return [
-        own.fit(train, options) for own in model_selection.tune(recipes, train, options, quietly)[0]
-    ]
+    return [own.fit(train) for own in model_selection.tune(recipes, train, options, quietly)[0]]
+
+
+@cache
+def answered(folder):
+    """Held-out ratings, their users' thirds by activity, and the answers of `stacked`.
+
+    They are of up to five folds of a tenth, since one is too few to judge a chance to 0.02.
+    """
+    options, found = EvaluateOptions(folds=5, test_size=0.1), []
+    ratings = sets.load(folder).ratings
+    for fold in plan_folds(options, ratings.users, 0, ratings.user_hashes, ratings.movie_hashes):
+        train, test = fold.split(ratings)[:2]
+        (model,) = fitted(train, ["stacked"], TrainOptions())
+        ranks = train.user_counts.argsort(kind="stable").argsort()
+        thirds = np.append(3 * ranks // train.n_users, 0)[test.users]
+        found.append(np.column_stack([test.values, thirds, model.predict(*test[:2], test.times)]))
+        if sum(map(len, found)) > 90_000:
+            break
+    return np.vstack(found).T, ratings.scale
 
 
 def coverage(folder):
     """Overall, and for each third of users by activity."""
-    train, test = sets.split(folder, 0)
-    (model,) = fitted(train, ["bayesian"], TrainOptions())
-    _, low, high = model.predict(test.users, test.movies, test.times).T
-    inside = (low <= test.values) & (test.values <= high)
-    ranks = train.user_counts.argsort(kind="stable").argsort()
-    thirds = np.append(3 * ranks // train.n_users, 0)[test.users]
+    (values, thirds, _, low, high, _), _ = answered(folder)
+    inside = (low <= values) & (values <= high)
     return " ".join(
         f"{100 * own.mean():.1f}" for own in [inside, *(inside[thirds == t] for t in range(3))]
     )
 
 
+def chances(folder):
+    """The largest gap between `chance_liked` and the truth in a tenth, and that tenth's count."""
+    (values, *_, given), scale = answered(folder)
+    bands = reliability(given, values >= scale.liked)
+    gap, count = max((abs(band.predicted - band.observed), band.count) for band in bands)
+    return f"{gap:.3f} ({count:,})"
+
+
 def after_a_cutoff(folder):
-    """The RMSE of bayesian less that of movie_user_reg, with its paired 95% interval."""
-    ratings, options = sets.load(folder).ratings, TrainOptions(split="time")
-    if not ratings.dated:
+    """For each model: the RMSE of the latest tenth, and then with ratings folded in."""
+    if not sets.load(folder).ratings.dated:
         return "-"
-    train, test = split_test(ratings, options)[:2]
-    base, own = (
-        (model.predict(test.users, test.movies, test.times)[:, 0] - test.values) ** 2
-        for model in fitted(train, ["movie_user_reg", "bayesian"], options)
-    )
-    totals = np.bincount(test.user_groups, own - base - (own - base).mean())
-    error = np.linalg.norm(totals) / len(own) / (2 * base.mean() ** 0.5)
-    return f"{own.mean() ** 0.5 - base.mean() ** 0.5:+.4f} ± {1.96 * error:.4f}"
+    models = ["movie_user_reg", "bayesian", "stacked"]
+    table = starcast.evaluate(folder, split="time", models=models).ratings
+    return ", ".join(f"{row.rmse:.4f} {row.rmse_replay:.4f}" for row in table.itertuples())
 
 
 def mean_factors(folder):
     """The RMSE of mean factors less that of the mean of every sample's predictions."""
     train, test = sets.split(folder, 0)
     warm = (test.users != UNKNOWN) & (test.movies != UNKNOWN)
-    test, plan = test._make(column[warm] for column in test), plan_for(train, "default")
+    test, plan = test.take(warm), plan_for(train, "default")
     sampler, total = Sampler(train, plan, 0), 0
     posterior = Posterior(sampler)
     for number in range(plan.sweeps):
@@ -87,19 +106,21 @@ def folding_in(folder):
     """Of what a retrain on newcomers' 20 ratings wins, the share that folding them in wins."""
     ratings = sets.load(folder).ratings
     chosen = (ratings.user_counts >= 30) & (np.arange(ratings.n_users) % 5 == 0)
-    retrain, test, rows, _ = ratings.split(
+    retrain, test, rows, *_ = ratings.split(
         _beyond_twenty, chosen, ratings.user_hashes, ratings.movie_hashes
     )
     new = np.isin(np.arange(retrain.n_users), rows[:-1][chosen])
-    before, twenty, _, movie_rows = retrain.split(lambda shard: new[shard.rows()])
-    (old,), (fresh,) = (fitted(own, ["bayesian"], TrainOptions()) for own in (before, retrain))
-    factors = np.zeros((retrain.n_users, old.scorer.user_factors.shape[1]), np.float32)
-    for user in new.nonzero()[0]:
-        history = History(*(column[twenty.user_groups == user] for column in twenty[1:4]))
-        factors[user] = old.scorer.fit_user(Evidence(history))
+    before, twenty, _, movie_rows, _ = retrain.split(lambda shard: new[shard.rows()])
+    (old,), (fresh,) = (fitted(own, ["stacked"], TrainOptions()) for own in (before, retrain))
+    timelines = [
+        (History(*(column[twenty.user_groups == user] for column in twenty[1:4])), NO_EVENTS)
+        for user in new.nonzero()[0]
+    ]
+    factors = np.array([old.scorer.fit_user(Evidence(history)) for history, _ in timelines])
+    owners = new.cumsum()[test.users] - 1
     cold, folded = (
-        np.sqrt(np.mean((old.ratings(own, UNKNOWN, movie_rows[test.movies], 0) - test.values) ** 2))
-        for own in (old.scorer.user_factors[UNKNOWN], factors[test.users])
+        np.sqrt(np.mean((old.answers(own, movie_rows[test.movies], 0)[:, 0] - test.values) ** 2))
+        for own in (old.scorer.raters(UNKNOWN), Raters(UNKNOWN, factors[owners], timelines, owners))
     )
     return f"{(cold - folded) / (cold - rmse(fresh.scorer, ratings.scale, test)):.0%}"
 
@@ -131,7 +152,8 @@ def kernel_speed(folder):
 
 MEASURES = {
     "Coverage: all, by thirds": coverage,
-    "Time split": after_a_cutoff,
+    "Chances": chances,
+    "Time split, and replay": after_a_cutoff,
     "Mean factors": mean_factors,
     "Folding in": folding_in,
 }

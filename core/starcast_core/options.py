@@ -2,9 +2,9 @@
 
 import io
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 DEFAULT_DB = "sqlite:///starcast.db"
 DEFAULT_KEEP = 5
@@ -13,16 +13,21 @@ DEFAULT_N = 10
 """Movies in a list."""
 DEFAULT_M = 500
 """The `m` of the weighted ratings in the analysis."""
+TEST_SHARE = 0.1
+"""Of the ratings, that are held out to measure the models."""
 
 Preset = Literal["fast", "default", "best"]
 SplitMethod = Literal["random", "time"]
 Activation = Literal["checked", "always", "never"]
 
 
-class TrainOptions(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+class FitOptions(BaseModel):
+    """What `train` and `evaluate` share."""
 
-    split: SplitMethod = Field("random", description="Hold out 10% at random, or the latest 10%.")
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, validate_by_name=True, serialize_by_alias=True
+    )
+
     models: tuple[str, ...] | None = Field(
         None, min_length=1, description="The models to fit, if not the preset's."
     )
@@ -30,6 +35,15 @@ class TrainOptions(BaseModel):
     seed: int = Field(0, ge=0, lt=2**32, description="The same seed gives the same run.")
     min_ratings: int = Field(
         0, ge=0, description="Fit svd on only users and movies with more training ratings."
+    )
+    rank: int | None = Field(
+        None, ge=1, le=256, description="Fix the number of factors, in each model that has any."
+    )
+    lambda_: float | None = Field(
+        None, ge=0, le=1e6, alias="lambda", description="Fix the penalty of each _reg model."
+    )
+    sweeps: int | None = Field(
+        None, ge=1, le=10_000, description="Fix the passes of svd_reg and the Bayesian models."
     )
     goal: tuple[str, ...] = Field(
         (),
@@ -45,6 +59,59 @@ class TrainOptions(BaseModel):
     def _in_lower_case(cls, value: Any) -> Any:
         kinds = [value] if isinstance(value, str) else value or ()
         return [kind.strip().lower() if isinstance(kind, str) else kind for kind in kinds]
+
+    def fixed(self) -> dict[str, float]:
+        """The settings that are not left to be chosen, by the names that reports give them."""
+        return self.model_dump(include={"rank", "lambda_", "sweeps"}, exclude_none=True)
+
+
+class TrainOptions(FitOptions):
+    split: SplitMethod = Field("random", description="Hold out 10% at random, or the latest 10%.")
+
+
+MAX_K = 1000
+
+
+class EvaluateOptions(FitOptions):
+    split: Literal["random", "user", "time"] = Field(
+        "random", description="Hold out ratings at random, a share of each user's, or the latest."
+    )
+    folds: int = Field(1, ge=1, le=100, description="Fit so many times, holding out other ratings.")
+    test_size: float | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        description="The share that each fold holds out: 0.1, or one of the folds.",
+    )
+    k: tuple[Annotated[int, Field(ge=1, le=MAX_K)], ...] = Field(
+        (), description="Measure lists too, by NDCG and recall at these lengths."
+    )
+
+    @field_validator("k", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: Any) -> Any:
+        return [value] if isinstance(value, int | float | str) else value or ()
+
+    @model_validator(mode="after")
+    def _leaves_some(self) -> Self:
+        if self.folds * self.share > 1 + 1e-9 - 2e-9 * (self.split == "time"):
+            raise ValueError(
+                f"{self.folds} folds of {self.share:g} each would hold out too much. Choose fewer "
+                "folds or a smaller test size"
+            )
+        return self
+
+    @property
+    def share(self) -> float:
+        """Of the ratings, that one fold holds out."""
+        if self.folds == 1 or self.split == "time":
+            return self.test_size or min(TEST_SHARE, 0.5 / self.folds)
+        return self.test_size or 1 / self.folds
+
+    def for_training(self) -> TrainOptions:
+        """Those with which each fold is tuned. Its validation ratings are by time, or random."""
+        shared = self.model_dump(include=set(FitOptions.model_fields))
+        return TrainOptions(split="time" if self.split == "time" else "random", **shared)
 
 
 _COLUMN = "Its name, or its position from 1."

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Sequence
 
-_NUMERIC = re.compile(r"[-\d.,% ]*")
+_NUMERIC = re.compile(r"[-+\d.,% ]*")
 
 
 def tabulate(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

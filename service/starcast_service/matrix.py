@@ -6,6 +6,8 @@ import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Floats, Ints
 from starcast_core.data.times import NO_TIME
+from starcast_core.rating.model import RATING
+from starcast_core.rating.scorer import Raters
 from starcast_core.runs.run import Run
 
 GROUP_SIZE = 20
@@ -44,7 +46,7 @@ def picture(run: Run, movies: Ints) -> dict[str, Any]:
     if svd := run.models.get("svd"):
         means = (svd.scorer.user_factors[users].mean(axis=0) for users in groups)
         pictured["svd"] = [
-            _rounded(svd.ratings(factors, UNKNOWN, movies, NO_TIME)) for factors in means
+            _rounded(svd.answers(Raters(UNKNOWN, own), movies, NO_TIME)[:, RATING]) for own in means
         ]
     return pictured
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from starcast.cli.flags import flags_from
-from starcast.cli.shared import Db, Output, open_store, print_summary, progress_bar
+from starcast.cli.shared import Db, Output, err, open_store, print_summary, progress_bar
 from starcast_core.options import DEFAULT_DB, DEFAULT_M, ReadOptions
 from starcast_core.serving.requests import ListRequest
 
@@ -19,7 +19,7 @@ def predict(
     model: Annotated[str | None, typer.Option(help="By default, the one being served.")] = None,
     db: Db = DEFAULT_DB,
 ) -> None:
-    """Predict a rating and its 90% interval for each pair, in order."""
+    """Predict each pair's rating, its 90% interval and the chance that it is liked."""
     from starcast import outputs
     from starcast_training import batch
     from starcast_training.ingest.reading.pairs import read_pairs
@@ -27,8 +27,10 @@ def predict(
 
     with open_store(db) as starcast:
         target = outputs.for_result(starcast.store, output, pairs)
-        tables = batch.predictions(starcast.engine, read_pairs(pairs, options), model)
-        count = write_table(target, tables)
+        engine, read = starcast.engine, read_pairs(pairs, options)
+        count = write_table(target, batch.predictions(engine, read, model))
+        if caution := batch.caution_for(engine, read):
+            err.print(f"Note: {caution}")
     print_summary(f"Wrote {count:,} predictions to {output}.", output)
 
 

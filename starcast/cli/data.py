@@ -162,9 +162,9 @@ def restore(
     file: Annotated[Path, typer.Argument(help="A file that `backup` wrote.")], db: Db = DEFAULT_DB
 ) -> None:
     """Replace a SQLite store with a backup. It may be in use, damaged or missing."""
-    from starcast import api
+    from starcast import shortcuts
 
-    replaced, erased_again = api.restore(file, db or DEFAULT_DB)
+    replaced, erased_again = shortcuts.restore(file, db or DEFAULT_DB)
     out.print(f"Restored {file}.")
     if erased_again is None:
         out.print(

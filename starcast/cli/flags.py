@@ -59,9 +59,9 @@ def _flag(
     """The parameter from which Typer makes the flag of one field, whose plain type is `kind`."""
     field = model.model_fields[name]
     default, spellings = field.default, [f"--{name}", f"-{name}"] if len(name) == 1 else []
-    if kind is bool:
-        spellings = [f"--{name}"]
-    if tuple[str, ...] in (kind, *typing.get_args(kind)):
+    if kind is bool or field.alias:
+        spellings = [f"--{field.alias or name}"]
+    if any(typing.get_origin(own) is tuple for own in (kind, *typing.get_args(kind))):
         kind, default = str | None if with_commas else list[str] | None, None
     option = typer.Option(
         *spellings,

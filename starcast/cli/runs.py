@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from starcast.cli.flags import flags_from
-from starcast.cli.shared import Db, open_store, out, progress_bar
+from starcast.cli.shared import Db, Predictions, Ray, TestFile, err, open_store, out, progress_bar
 from starcast_core.errors import DamagedRunError, HeldBackError
 from starcast_core.options import DEFAULT_DB, DEFAULT_KEEP, Activation, ReadOptions, TrainOptions
 
@@ -19,13 +19,9 @@ Keep = Annotated[int, typer.Option(min=1, help="How many of the newest runs to k
 def train(
     options: TrainOptions,
     reading: ReadOptions,
-    test: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="Evaluate on these ratings, or events, instead."),
-    ] = None,
-    ray: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Train on this Ray cluster.")
-    ] = None,
+    test: TestFile = None,
+    predictions: Predictions = None,
+    ray: Ray = None,
     activate: Annotated[
         Activation,
         typer.Option(help="`checked` holds back a clearly worse run, with exit status 3."),
@@ -37,7 +33,9 @@ def train(
     db: Db = DEFAULT_DB,
 ) -> None:
     """Tune and evaluate the models, refit them on everything, and save and activate the run."""
+    from starcast import outputs
     from starcast.cli.tables import show_run
+    from starcast_training.ingest.writing import write_table
 
     def show(run: int) -> None:
         if as_json:
@@ -46,6 +44,7 @@ def train(
             show_run(starcast, run)
 
     with open_store(db) as starcast:
+        targets = outputs.for_tables(starcast.store, {"predictions": predictions}, test)
         try:
             with progress_bar() as progress:
                 rmse = starcast.train(
@@ -62,6 +61,10 @@ def train(
                 show(error.run)
             raise
         show(rmse.run)
+        if targets and starcast.held_out:
+            write_table(targets["predictions"], [starcast.held_out.table()])
+        elif targets:
+            err.print("There are no ratings, so no predictions were written.")
 
 
 @app.command("list")

@@ -21,6 +21,14 @@ err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr
 """For progress and errors."""
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="A .csv, .csv.gz or .parquet file.")]
+Predictions = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Write each model's predictions of the held-out ratings."),
+]
+TestFile = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Evaluate on these ratings, or events, instead.")
+]
+Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Fit on this Ray cluster.")]
 Db = Annotated[
     str,
     typer.Option(

@@ -17,6 +17,14 @@ from tests import world
 from tests.operations.make_fixture import FIXTURES, answers
 
 
+def without_chances(value):
+    """The answers of a run from before format 6, less their `chance_liked`, which must be null."""
+    if isinstance(value, dict):
+        assert value.get("chance_liked") is None
+        return {key: without_chances(own) for key, own in value.items() if key != "chance_liked"}
+    return [without_chances(own) for own in value] if isinstance(value, list) else value
+
+
 def alike(value):
     """Another processor may round the last digit of a float32 otherwise."""
     if isinstance(value, dict):
@@ -68,7 +76,9 @@ def test_a_store_of_each_format_opens_and_answers_alike(fixture, tmp_path, reque
     expected = json.loads((FIXTURES / f"{fixture.name.partition('.')[0]}.json").read_text("utf-8"))
     with Starcast(url) as starcast:
         found = answers(starcast)
-        if int(fixture.name.partition(".")[0].removeprefix("format-")) < 5:
+        written_in = int(fixture.name.partition(".")[0].removeprefix("format-"))
+        found = without_chances(found) if written_in < 6 else found
+        if written_in < 5:
             check_converted_lists(starcast, found, expected)
         assert found == alike(expected)
         starcast.report(tmp_path / "report.html")

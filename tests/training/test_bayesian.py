@@ -7,12 +7,12 @@ from starcast_core.arrays import UNKNOWN
 from starcast_core.data.scale import Scale
 from starcast_core.data.times import DAY, NO_TIME
 from starcast_core.options import TrainOptions
-from starcast_core.rating.model import Model
 from starcast_training.dataset.loading import load_table
 from starcast_training.dataset.splits import split_test
-from starcast_training.evaluation.metrics import Evaluator, calibrate
+from starcast_training.evaluation.calibration import calibrate
+from starcast_training.evaluation.metrics import Evaluator
 from starcast_training.models.bayesian import plan_for, run_chain
-from starcast_training.models.recipe import errors_of, rmse
+from starcast_training.models.recipe import rmse
 from tests import world
 
 WIDE = Scale(-20, 20)
@@ -60,7 +60,7 @@ def plain_gibbs(matrix, sweeps=150, rank=5):
 def test_it_recovers_planted_factors_as_a_plain_sampler_does():
     train, test = planted(lambda user: 0.5)
     scorer, expected = fit(train), plain_gibbs(world.dense(train))[test.users, test.movies]
-    ours = scorer.score(scorer.user_factors[test.users], test.users, test.movies, NO_TIME)
+    ours = scorer.score(scorer.raters(test.users), test.movies, NO_TIME)
     assert np.sqrt(np.mean((ours - expected) ** 2)) < 0.08
     assert 0.48 < rmse(scorer, WIDE, test) < 0.56
 
@@ -69,13 +69,12 @@ def test_intervals_are_wider_for_erratic_users_and_unknown_movies():
     train, test = planted(lambda user: 1.2 if user % 2 else 0.3)
     scorer = fit(train)
     calibration, rest = (type(test)(*(column[half::2] for column in test)) for half in (0, 1))
-    model = Model(
-        scorer, WIDE, calibrate(scorer, calibration, errors_of(scorer, WIDE, calibration))
-    )
-    assert 0.86 < Evaluator(train, rest, 0).measure(model)["coverage"] < 0.94
-    spreads = scorer.error_scale(scorer.user_factors[:-1], 0)
+    answers = calibrate(scorer, WIDE, calibration)[0].predict(rest.users, rest.movies, rest.times)
+    assert 0.86 < Evaluator(train, rest, 0).measure(answers)["coverage"] < 0.94
+    everyone = scorer.raters(np.arange(train.n_users))
+    spreads, unknown = (scorer.forecast(everyone, m, NO_TIME).error_scales for m in (0, UNKNOWN))
     assert spreads[1::2].mean() > 1.5 * spreads[::2].mean()
-    assert (scorer.error_scale(scorer.user_factors[:-1], UNKNOWN) > spreads).all()
+    assert (unknown > spreads).all()
 
 
 def test_time_effects_find_each_days_mood():
@@ -83,10 +82,10 @@ def test_time_effects_find_each_days_mood():
     timed = fit(train, timed=True)
     assert rmse(timed, WIDE, test) < 0.62
     assert rmse(timed, WIDE, test._replace(times=test.times + 9 * DAY)) > 0.9
-    before = timed.score(timed.user_factors[6], 6, 0, 0)
+    before = timed.score(timed.raters(6), 0, 0)
     for array in timed.user_arrays():
         array.of_user(5)[...] = 0
-    assert timed.score(timed.user_factors[6], 6, 0, 0) == before
+    assert timed.score(timed.raters(6), 0, 0) == before
     assert timed.user_day.at(5, 0) == 0 != timed.user_day.at(6, 0)
 
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from starcast_core.arrays import UNKNOWN
-from starcast_core.data.history import NO_HISTORY, History
+from starcast_core.data.history import NO_EVENTS, NO_HISTORY, History
 from starcast_core.data.times import NO_TIME
 from starcast_core.options import TrainOptions
 from starcast_core.rating.model import Model
-from starcast_core.rating.scorer import Evidence
+from starcast_core.rating.scorer import Evidence, Raters
 from starcast_core.runs.packing import Packed, unpack
 from starcast_training.compute.cluster import Threads
 from starcast_training.dataset.loading import load_table
@@ -22,8 +22,9 @@ pytestmark = pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recip
 
 def fit(recipe, ratings, **options):
     options = TrainOptions(**options)
-    params = recipe.tune(*split_validation(ratings, options)[:2], options).params
-    return Model(recipe.fit(ratings, params, options), ratings.scale, np.array([0, -1.0, 1.0]))
+    tuned = recipe.tune(*split_validation(ratings, options)[:2], options)
+    chances = np.array([[-3.0, 3.0], [0, 1]])
+    return Model(tuned.fit(ratings), ratings.scale, np.array([0, -1.0, 1.0]), chances)
 
 
 def everything(model, ratings, time=NO_TIME):
@@ -35,8 +36,9 @@ def everything(model, ratings, time=NO_TIME):
 def test_answers_lie_on_the_scale_and_survive_packing(recipe):
     ratings = world.dataset().ratings
     model = fit(recipe, ratings, preset="fast")
-    rating, low, high = everything(model, ratings, world.START).T
+    rating, low, high, chance = everything(model, ratings, world.START).T
     assert ((low >= 1) & (low <= rating) & (rating <= high) & (high <= 5)).all()
+    assert ((chance >= 0) & (chance <= 1)).all()
     assert rating[0] == pytest.approx(ratings.mean, abs=0.6)  # A stranger, and an unknown movie.
     packed = Packed(model)
     again = unpack(packed.manifest, b"".join(packed.chunks()))
@@ -78,9 +80,21 @@ def test_folding_in_follows_the_ratings(recipe):
     def mean_after(stars):
         history = History(movies, np.full(20, stars, np.float32), np.full(20, NO_TIME))
         factors = model.scorer.fold_in(UNKNOWN, Evidence(NO_HISTORY), Evidence(history))
-        return model.ratings(factors, UNKNOWN, movies, NO_TIME).mean()
+        raters = Raters(UNKNOWN, factors, [(history, NO_EVENTS)])
+        return model.answers(raters, movies, NO_TIME)[:, 0].mean()
 
     personal = recipe.name not in ("global_mean", "movie")
     assert mean_after(5) > mean_after(1) + 0.1 if personal else mean_after(5) == mean_after(1)
     same = Evidence(History(movies, np.full(20, 4, np.float32), np.full(20, NO_TIME)))
     assert np.array_equal(model.scorer.fold_in(3, same, same), model.scorer.user_factors[3])
+
+
+def test_fixed_settings_are_heeded_and_reported(recipe):
+    ratings, fixed = world.dataset().ratings, {"rank": 5, "lambda": 2.5, "sweeps": 7}
+    options = TrainOptions(**fixed)
+    tuned = recipe.tune(*split_validation(ratings, options)[:2], options)
+    assert {name: tuned.params[name] for name in fixed if name in tuned.params} == {
+        name: fixed[name] for name in recipe.settings
+    }
+    _, movie_factors = tuned.fit(ratings).linear_part()
+    assert np.count_nonzero(np.ptp(movie_factors, axis=0)) == 5 * ("rank" in recipe.settings)

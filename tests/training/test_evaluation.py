@@ -25,7 +25,7 @@ def figures(report):
 def test_held_out_rows_change_no_choice_and_no_evaluated_fit(split, monkeypatch):
     options = FAST.model_copy(update={"split": split})
     rows, dataset = world.rows_of(world.ratings()), world.dataset()
-    kept, held, user_rows, _ = split_test(dataset.ratings, options)
+    kept, held, user_rows, *_ = split_test(dataset.ratings, options)
     assert len(held.values) == pytest.approx(len(rows) / 10, rel=0.15)
     ids = np.array(dataset.user_ids)[user_rows[:-1] >= 0].tolist()
     pairs = {(ids[u], kept.catalogue[m].movie_id) for u, m in np.argwhere(world.dense(kept) > 0)}
@@ -116,10 +116,11 @@ def test_the_interval_allows_for_errors_that_cluster():
 
 def test_a_fit_that_is_not_finite_replaces_nothing(starcast, monkeypatch):
     def poisoned(*arguments):
-        scorer = models.SVD.fit(*arguments)
-        return dataclasses.replace(scorer, user_factors=scorer.user_factors * np.nan)
+        tuned = models.SVD.tune(*arguments)
+        scorer = dataclasses.replace(tuned.scorer, user_factors=tuned.scorer.user_factors * np.nan)
+        return dataclasses.replace(tuned, fit=lambda _: scorer)
 
-    monkeypatch.setattr(models, "RECIPES", [dataclasses.replace(models.SVD, fit=poisoned)])
+    monkeypatch.setattr(models, "RECIPES", [dataclasses.replace(models.SVD, tune=poisoned)])
     with pytest.raises(StarcastError, match="not finite"):
         starcast.train(preset="fast")
     assert [run.info.id for run in starcast.runs() if run.active] == [1]

@@ -19,9 +19,10 @@ def ratings():
 
 
 def whole_matrix(name, ratings, params, **options):
-    scorer = RECIPE[name].fit(ratings, params, TrainOptions(**options))
+    options = TrainOptions(**params, **options)
+    scorer = RECIPE[name].tune(*split_validation(ratings, options)[:2], options).fit(ratings)
     users = np.arange(ratings.n_users)[:, None]
-    return scorer.score(scorer.user_factors[users], users, np.arange(ratings.n_movies), NO_TIME)
+    return scorer.score(scorer.raters(users), np.arange(ratings.n_movies), NO_TIME)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from starcast_core.ranking.stages.features import BLEND_ODDS
 from starcast_training.compute.cluster import Threads
 from starcast_training.dataset.loading import load_table
 from starcast_training.dataset.timelines import Timelines
-from starcast_training.models.network import fit_network, outputs_of
+from starcast_training.models.network import Schedule, fit_network, outputs_of
 from starcast_training.ranking import ridge
 from starcast_training.ranking.channels import sequence, taste
 from starcast_training.ranking.goals import choose_goal
@@ -84,7 +84,11 @@ def test_the_network_learns_what_no_weighted_sum_can_and_ignores_a_constant():
     features[..., 1] = 7
     wanted = np.abs(features[..., 0] - features[..., 2])
     network = fit_network(
-        features, lambda found, at: found - wanted[at], 6, Threads(), np.random.default_rng(0)
+        features,
+        lambda found, at: found - wanted[at],
+        Schedule(6),
+        Threads(),
+        np.random.default_rng(0),
     )
     assert network.inputs.tolist() == [0, 2]
     assert (outputs_of(network, features) - wanted).std() < 0.1 * wanted.std()

@@ -5,7 +5,10 @@ from starcast import Starcast
 from tests import world
 
 pytest.importorskip("ray")
-OPTIONS = {"preset": "fast", "models": ["movie_user_genre_reg", "svd", "svd_reg", "bayesian"]}
+OPTIONS = {
+    "preset": "fast",
+    "models": ["movie_user_genre_reg", "svd", "svd_reg", "bayesian", "stacked"],
+}
 
 
 def results(starcast, **more):

@@ -9,6 +9,7 @@ from starcast_core.arrays import Array, Floats, Ints
 from starcast_core.data.catalogue import Catalogue
 from starcast_core.data.times import DAY, NO_TIME
 from starcast_core.features.encoders import Encoder
+from starcast_core.network import Network
 from starcast_core.ranking.channels import Channels
 from starcast_core.ranking.content import Content
 from starcast_core.ranking.kinds import Kinds
@@ -18,24 +19,6 @@ MAX_GENRES = 63
 """A clear taste is kept for so many genres: those with the most movies."""
 
 _ARCHIVE_AGE = 365 * DAY
-
-
-class Network(NamedTuple):
-    """Two layers of ReLU units and a weighted sum, from a candidate's features to what is added
-    to the log odds that the blend gives it.
-
-    Each layer has a row for each input, then a row of biases. Its width is a multiple of 4.
-    """
-
-    inputs: Ints
-    """The features that it reads."""
-    first: Floats
-    second: Floats
-    last: Floats
-
-
-_NO_LAYER = np.zeros((0, 0), np.float32)
-NO_NETWORK = Network(np.zeros(0, np.int32), _NO_LAYER, _NO_LAYER, np.zeros(0, np.float32))
 
 
 class Movies(NamedTuple):
@@ -104,6 +87,7 @@ class Ranker:
     channel_names: list[str]
     channels: Channels
     network: Network
+    """From a candidate's features, to what is added to the log odds that the blend gives it."""
     network_weights: Floats
     """For each use of `Blends`. At 0, the blend alone orders the candidates."""
     movies: Movies

@@ -9,12 +9,12 @@ from starcast_core.data.times import NO_TIME
 from starcast_core.data.user_arrays import UserArray
 from starcast_core.features.encoders import Encoder
 from starcast_core.rating.linear import Linear
-from starcast_core.rating.scorer import Evidence
+from starcast_core.rating.scorer import Evidence, Forecast, Raters
 
 USER_NOISE_PRIOR = 30
 """A user's noise variance starts from the average, with the weight of this many ratings."""
 
-_NOISE, _UNCERTAINTY = -2, -1
+NOISE, UNCERTAINTY = -2, -1
 """The last two columns of `user_factors`. Those of `movie_factors` are zero."""
 
 _EMBEDDING_SHRINKAGE = 5
@@ -84,21 +84,21 @@ class Bayesian(Linear):
     """The mean, over ratings, of the outer product of the movie's factors. The same shape."""
     attribute_effects: dict[str, AttributeEffect] = field(default_factory=dict, kw_only=True)
 
-    def error_scale(self, factors: Floats, movies: Rows) -> Floats:
-        """The standard deviation of each pair's rating."""
-        columns = factors.T
-        noise = columns[_NOISE] * self.movie_noise[movies]
-        deviation: Floats = np.sqrt(noise + columns[_UNCERTAINTY] + self.movie_uncertainty[movies])
-        return deviation
+    def forecast(self, raters: Raters, movies: Rows, times: Ints | int) -> Forecast:
+        """Its `error_scales` are the standard deviation of each pair's rating."""
+        columns = raters.factors.T
+        noise = columns[NOISE] * self.movie_noise[movies]
+        deviations = np.sqrt(noise + columns[UNCERTAINTY] + self.movie_uncertainty[movies])
+        return Forecast(self.score(raters, movies, times), deviations)
 
     def fit_user(self, evidence: Evidence) -> Floats:
         """The posterior mean of the user's factors, then their noise and uncertainty."""
         history, prior = evidence.history, self._prior_mean(evidence)
         movies, count = history.movies, len(history.movies)
-        regressors = self.movie_factors[movies, :_NOISE].astype(np.float64)
+        regressors = self.movie_factors[movies, :NOISE].astype(np.float64)
         residuals = history.ratings - self.baseline[movies] - regressors @ prior
         movie_noise, movie_uncertainty = self.movie_noise[movies], self.movie_uncertainty[movies]
-        noise = average_noise = self.user_factors.item(UNKNOWN, _NOISE)
+        noise = average_noise = self.user_factors.item(UNKNOWN, NOISE)
         for _ in range(_NOISE_ROUNDS):
             weights = 1 / (noise * movie_noise + movie_uncertainty)
             weighted = regressors.T * weights
@@ -116,22 +116,22 @@ class Bayesian(Linear):
 
     def guess_user(self, evidence: Evidence) -> Floats:
         unknown = self.user_factors[UNKNOWN]
-        return np.concatenate([self._prior_mean(evidence), unknown[_NOISE:]], dtype=np.float32)
+        return np.concatenate([self._prior_mean(evidence), unknown[NOISE:]], dtype=np.float32)
 
     def attribute_names(self) -> list[str]:
         return list(self.attribute_effects)
 
     def fold_in(self, user: int, old: Evidence, new: Evidence) -> Floats:
         factors = super().fold_in(user, old, new).copy()
-        least = self.user_factors[UNKNOWN, _NOISE] / _MAX_NOISE_DROP, 0
-        factors[_NOISE:] = np.maximum(factors[_NOISE:], least)
+        least = self.user_factors[UNKNOWN, NOISE] / _MAX_NOISE_DROP, 0
+        factors[NOISE:] = np.maximum(factors[NOISE:], least)
         return factors
 
     def _prior_mean(self, evidence: Evidence) -> Floats:
         movies = evidence.history.movies
         if len(evidence.event_movies):
             movies = np.union1d(movies, evidence.event_movies[evidence.event_movies != UNKNOWN])
-        mean: Floats = self.user_factors[UNKNOWN, :_NOISE]
+        mean: Floats = self.user_factors[UNKNOWN, :NOISE]
         if len(movies):
             embedding = self.movie_embeddings[movies].sum(axis=0, keepdims=True)
             features = prior_features(embedding, np.array([len(movies)]), self.typical_count)[0]
@@ -184,11 +184,12 @@ class BayesianTime(Bayesian):
     mean_time_effect: Floats
     """Over each user's own ratings. It is added if no time is given. Shape: (users + 1,)."""
 
-    def score(self, factors: Floats, users: Rows, movies: Rows, times: Ints | int) -> Floats:
+    def score(self, raters: Raters, movies: Rows, times: Ints | int) -> Floats:
+        users = raters.rows
         of_user = self.user_day.at(users, times) + self.user_session.at(users, times)
         dated = of_user + self.movie_season.at(movies, times) + self.day.at(0, times)
         effect = np.where(times == NO_TIME, self.mean_time_effect[users], dated)
-        ratings: Floats = super().score(factors, users, movies, times) + effect
+        ratings: Floats = super().score(raters, movies, times) + effect
         return ratings
 
     def user_arrays(self) -> list[UserArray]:

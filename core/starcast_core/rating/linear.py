@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from starcast_core.arrays import Floats, Ints, Rows
-from starcast_core.rating.scorer import Evidence, Scorer
+from starcast_core.rating.scorer import Evidence, Raters, Scorer
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +20,8 @@ class Linear(Scorer):
     baseline: Floats
     movie_factors: Floats
 
-    def score(self, factors: Floats, users: Rows, movies: Rows, times: Ints | int) -> Floats:
-        products = np.vecdot(factors, self.movie_factors.take(movies, 0))
+    def score(self, raters: Raters, movies: Rows, times: Ints | int) -> Floats:
+        products = np.vecdot(raters.factors, self.movie_factors.take(movies, 0))
         ratings: Floats = self.baseline[movies] + products
         return ratings
 

@@ -19,6 +19,16 @@ class Band(BaseModel):
     coverage: float
 
 
+class ChanceBand(BaseModel):
+    """The held-out ratings whose `chance_liked` was in one tenth of its range."""
+
+    least: float
+    most: float
+    count: int
+    predicted: float = Field(description="Their mean `chance_liked`.")
+    observed: float = Field(description="The share of them in the top quarter of the scale.")
+
+
 class ModelMetrics(BaseModel):
     """Errors are null when there is no held-out rating to measure them on."""
 
@@ -27,6 +37,9 @@ class ModelMetrics(BaseModel):
     rmse: float | None = Field(None, description="Over all held-out ratings.")
     rmse_warm: float | None = Field(None, description="Where the fit knew user and movie.")
     rmse_covered: float | None = Field(None, description="Where both pass `min_ratings`, if set.")
+    rmse_replay: float | None = Field(
+        None, description="In a split by time: if each rating is predicted, and then learned."
+    )
     ci95: tuple[float, float] | None = Field(None, description="With errors clustered by user.")
     mae: float | None = None
     coverage: float | None = Field(None, description="The share of ratings in their interval.")
@@ -38,6 +51,17 @@ class ModelMetrics(BaseModel):
     )
     by_user_activity: list[Band] = []
     by_movie_popularity: list[Band] = []
+    reliability: list[ChanceBand] = []
+
+
+def describe_settings(params: dict[str, Any]) -> str:
+    """The settings that matter most, for a table."""
+    return ", ".join(f"{name} {params[name]:g}" for name in ("rank", "lambda") if name in params)
+
+
+def figure(value: float | None) -> str:
+    """An error, for a table."""
+    return "-" if value is None else f"{value:.4f}"
 
 
 class Protocol(BaseModel):
@@ -50,6 +74,7 @@ class Protocol(BaseModel):
     test: int
     test_cold: int = Field(description="Held out, with a user or movie that the fit never saw.")
     test_in_store: int = Field(description="Held out, and so removed from the evaluated fit.")
+    replayed: int = Field(0, description="Held out, and in the sample behind `rmse_replay`.")
     refit_on_all: bool = Field(True, description="The served fit took in all stored ratings.")
     options: TrainOptions
 
@@ -64,25 +89,23 @@ class RmseReport(BaseModel):
         return {row.model: row for row in self.models}[model]
 
     def __str__(self) -> str:
-        def figure(value: float | None) -> str:
-            return "-" if value is None else f"{value:.4f}"
-
         if not self.models:
             return self.protocol.description
-        covered = self.protocol.options.min_ratings > 0
+        covered, replayed = self.protocol.options.min_ratings > 0, self.protocol.replayed > 0
         rows = [
             [
                 row.model + " *" * (row.model == self.serving),
                 figure(row.rmse),
                 "-".join(map(figure, row.ci95 or [None])),
-                *map(figure, [row.rmse_warm, *[row.rmse_covered] * covered, row.mae]),
+                *map(figure, [*[row.rmse_replay] * replayed, row.rmse_warm]),
+                *map(figure, [*[row.rmse_covered] * covered, row.mae]),
                 f"{row.fit_seconds:.2f}",
-                ", ".join(f"{k} {v:g}" for k, v in row.params.items() if k in ("lambda", "rank")),
+                describe_settings(row.params),
             ]
             for row in self.models
         ]
-        errors = ["RMSE", "95% interval", "Warm", *["Covered"] * covered, "MAE"]
-        table = tabulate(["Model (* is served)", *errors, "Fit (s)", "Settings"], rows)
+        errors = ["RMSE", "95% interval", *["Replay"] * replayed, "Warm", *["Covered"] * covered]
+        table = tabulate(["Model (* is served)", *errors, "MAE", "Fit (s)", "Settings"], rows)
         return f"{table}\n\n{textwrap.fill(self.protocol.description, 96)}"
 
     __repr__ = __str__

@@ -1,16 +1,16 @@
 """What every fitted rating model offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Floats, Ints, Rows
 from starcast_core.data.attributes import Value
-from starcast_core.data.history import NO_EVENTS, History
+from starcast_core.data.history import NO_EVENTS, EventHistories, EventHistory, Histories, History
 from starcast_core.data.user_arrays import UserArray
 
 
@@ -20,6 +20,30 @@ class Evidence(NamedTuple):
     history: History
     event_movies: Ints = NO_EVENTS.movies
     attributes: Mapping[str, Value] = MappingProxyType({})
+
+
+class Raters(NamedTuple):
+    """The user of each of some pairs or, with no axis for the pairs, one user for all of them."""
+
+    rows: Rows
+    """In the fit, or UNKNOWN."""
+    factors: Floats
+    """Their rows of `user_factors`, or what `fold_in` has made of those."""
+    timelines: Sequence[tuple[History, EventHistory]] | None = None
+    """Some users' ratings and events as they are now. With None, all are as the fit had them."""
+    owners: Rows = 0
+    """The position in `timelines` of each pair's user."""
+
+
+class Forecast(NamedTuple):
+    """What a scorer expects of each pair's rating. `Model` calibrates it."""
+
+    scores: Floats
+    """The rating, before it is clipped to the scale."""
+    error_scales: Floats
+    """How large its error is likely to be, relative to others'."""
+    liked_odds: Floats | None = None
+    """The log odds that it is liked, if the scorer knows better than the other two can tell."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +58,20 @@ class Scorer(ABC):
 
     user_factors: Floats
 
+    def raters(self, users: Rows) -> Raters:
+        """The users with these rows, as they were trained."""
+        return Raters(users, self.user_factors.take(users, 0))
+
     @abstractmethod
-    def score(self, factors: Floats, users: Rows, movies: Rows, times: Ints | int) -> Floats:
+    def score(self, raters: Raters, movies: Rows, times: Ints | int) -> Floats:
         """The rating of each pair, before it is clipped to the scale. Shape: (pairs,).
 
-        The arguments broadcast: one user or many, against one movie or many. `factors` are the
-        users' rows of `user_factors`, or what `fold_in` has made of those rows.
+        The arguments broadcast: one user or many, against one movie or many.
         """
+
+    def forecast(self, raters: Raters, movies: Rows, times: Ints | int) -> Forecast:
+        """`score`, and how sure it is. By default, all errors have the same scale."""
+        return Forecast(self.score(raters, movies, times), np.ones(()))
 
     @abstractmethod
     def linear_part(self) -> tuple[Floats, Floats]:
@@ -48,10 +79,6 @@ class Scorer(ABC):
 
         `baseline[i] + user_factors[u] . movie_factors[i]` must be near `score`.
         """
-
-    def error_scale(self, factors: Floats, movies: Rows) -> Floats:
-        """How large each pair's error is likely to be, relative to others'. By default, 1."""
-        return np.ones(())
 
     @abstractmethod
     def fit_user(self, evidence: Evidence) -> Floats:
@@ -74,6 +101,10 @@ class Scorer(ABC):
             return self.fit_user(new)
         factors: Floats = self.user_factors[user] + (self.fit_user(new) - self.fit_user(old))
         return factors
+
+    def sharing(self, histories: Histories, events: EventHistories) -> Self:
+        """The scorer, with the run's histories in place of any copy of its own."""
+        return self
 
     def attribute_names(self) -> list[str]:
         """The attributes of users that it reads."""

@@ -12,11 +12,12 @@ from starcast_core.arrays import Ints, most_frequent
 from starcast_core.data.catalogue import Catalogue
 from starcast_core.features.encoders import Cells
 from starcast_core.features.matrix import FeatureMatrix
+from starcast_core.network import NO_NETWORK
 from starcast_core.ranking.channels import WINDOW, Blends, Channel, Channels, Method, decaying
 from starcast_core.ranking.content import DEFAULT_WEIGHTS, Content
 from starcast_core.ranking.kinds import DEFAULT_KINDS, DEFAULT_WORTHS
 from starcast_core.ranking.links import Links
-from starcast_core.ranking.ranker import NO_NETWORK, Movies, Ranker, Trends
+from starcast_core.ranking.ranker import Movies, Ranker, Trends
 
 _PRIOR_LINKS, _BUDGET = 2000, 50_000
 

@@ -11,14 +11,16 @@ from starcast_core.data.ids import Texts, Vocabulary
 from starcast_core.data.scale import Scale
 from starcast_core.data.title_index import TitleIndex
 from starcast_core.features.encoders import Directions, Ranks, TfIdf
+from starcast_core.network import Network
 from starcast_core.ranking.channels import Channels
 from starcast_core.ranking.content import Content, ContentIndex
 from starcast_core.ranking.kinds import Kinds
 from starcast_core.ranking.links import Links
-from starcast_core.ranking.ranker import Movies, Network, Ranker, Trends
+from starcast_core.ranking.ranker import Movies, Ranker, Trends
 from starcast_core.rating.bayesian import AttributeEffect, Bayesian, BayesianTime, TimeEffect
 from starcast_core.rating.linear import Linear, Ridge
 from starcast_core.rating.model import Model
+from starcast_core.rating.stacked import Neighbours, Stacked
 from starcast_core.runs.run import Run
 
 TYPES: dict[str, type] = {
@@ -36,6 +38,8 @@ TYPES: dict[str, type] = {
     "ridge": Ridge,
     "bayesian": Bayesian,
     "bayesian_time": BayesianTime,
+    "stacked": Stacked,
+    "neighbours": Neighbours,
     "time_effect": TimeEffect,
     "attribute_effect": AttributeEffect,
     "ranker": Ranker,

@@ -92,6 +92,7 @@ UPGRADES = {
         tags=dict.fromkeys(["ranker", "blend", "channel", "content", "content_index"], ""),
         fields={"run": {"ranker": "stored_ranker"}},
     ),
+    6: Upgrade(tags={}, fields={}),
 }
 """By the format that they lead to, in ascending order."""
 

@@ -4,7 +4,8 @@ from typing import Any, NotRequired, TypedDict
 
 
 class Prediction(TypedDict):
-    """`interval` holds 90% of real ratings.
+    """`interval` holds 90% of real ratings. `chance_liked` is the probability of a rating in the
+    top quarter of the scale, or null in a run from release 0.1.0.
 
     The user is known if they have a rating or an event, and the movie if it has a rating.
     """
@@ -13,6 +14,7 @@ class Prediction(TypedDict):
     movie_id: str
     rating: float
     interval: list[float]
+    chance_liked: float | None
     user_known: bool
     movie_known: bool
     model: str
@@ -42,11 +44,12 @@ class Reason(TypedDict):
 class Item(MovieSummary):
     """`score` orders one list, and means nothing outside it.
 
-    `rating` is the predicted rating, or null if the run has no rating model.
+    `rating` and `chance_liked` are as in a prediction, or null if the run has no rating model.
     """
 
     score: float
     rating: float | None
+    chance_liked: float | None
     because: NotRequired[list[Reason]]
 
 

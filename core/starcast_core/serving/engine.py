@@ -10,14 +10,17 @@ from starcast_core.data.changes import Change, MovieEdited, Rated
 from starcast_core.data.events import RATING_CODE, value_of
 from starcast_core.data.times import NO_TIME, now, stamped
 from starcast_core.errors import InputError, NoRatingsError
-from starcast_core.rating.model import BLOCK_PAIRS, DECIMALS, Model
+from starcast_core.rating.model import CHANCE_LIKED, DECIMALS, HIGH, LOW, RATING, Model
 from starcast_core.runs.run import Run
 from starcast_core.serving.answers import Item, Prediction, Reason, Recommendations
 from starcast_core.serving.listing import rank
 from starcast_core.serving.live_catalogue import CatalogueEditor, LiveCatalogue
 from starcast_core.serving.live_users import LiveUsers
-from starcast_core.serving.profiles import LiveUserProfile, UserChanges, UserProfile
+from starcast_core.serving.profiles import UserChanges, UserProfile, raters_of
 from starcast_core.serving.requests import ListRequest, Pair, VisitorRequest
+
+_USERS_AT_ONCE = 2000
+"""Of those with live changes, whose histories are copied to be scored."""
 
 
 class Engine:
@@ -69,17 +72,19 @@ class Engine:
         return name, self.run.models[name]
 
     def predict(self, pair: Pair, model: str | None = None) -> Prediction:
-        """One pair's rating and interval, by the model of that name."""
+        """One pair's rating, interval and chance of being liked, by the model of that name."""
         name, fitted = self.model(model)
         profile = self.users.profile(pair["user_id"])
         movie = self.run.catalogue.vocabulary.row(pair["movie_id"])
-        user = profile.factors(name), profile.rater_row
-        rating, *interval = fitted.intervals(*user, movie, _time_of(pair)).tolist()
+        rating, *interval, chance = fitted.answers(
+            profile.rater(name), movie, _time_of(pair)
+        ).tolist()
         return {
             "user_id": pair["user_id"],
             "movie_id": pair["movie_id"],
             "rating": rating,
             "interval": interval,
+            "chance_liked": chance if fitted.gives_chances else None,
             "user_known": profile.is_known(),
             "movie_known": movie != UNKNOWN and self.run.movie_counts.item(movie) > 0,
             "model": name,
@@ -88,26 +93,31 @@ class Engine:
 
     def predict_pairs(self, pairs: Sequence[Pair], model: str | None = None) -> list[Prediction]:
         """`predict` for each pair, in order, but far quicker than one by one."""
-        name, _ = self.model(model)
+        name, fitted = self.model(model)
         user_ids, movie_ids = [p["user_id"] for p in pairs], [p["movie_id"] for p in pairs]
         users, movies = self.run.users.rows(user_ids), self.run.catalogue.vocabulary.rows(movie_ids)
         times = np.fromiter(map(_time_of, pairs), np.int64, len(pairs))
-        intervals, users_known = self.predict_rows(user_ids, users, movies, times, name)
+        answers, users_known = self.predict_rows(user_ids, users, movies, times, name)
         movies_known = (movies != UNKNOWN) & (self.run.movie_counts[movies] > 0)
-        columns = intervals[:, 0], intervals[:, 1:], users_known, movies_known
+        columns = answers[:, RATING], answers[:, LOW : HIGH + 1], users_known, movies_known
         return [
             {
                 "user_id": user_id,
                 "movie_id": movie_id,
                 "rating": rating,
                 "interval": interval,
+                "chance_liked": chance,
                 "user_known": user_known,
                 "movie_known": movie_known,
                 "model": name,
                 "run": self.run_id,
             }
-            for user_id, movie_id, rating, interval, user_known, movie_known in zip(
-                user_ids, movie_ids, *(column.tolist() for column in columns), strict=True
+            for user_id, movie_id, chance, rating, interval, user_known, movie_known in zip(
+                user_ids,
+                movie_ids,
+                _chances(fitted, answers),
+                *(column.tolist() for column in columns),
+                strict=True,
             )
         ]
 
@@ -122,17 +132,18 @@ class Engine:
         is_known, others = users != UNKNOWN, self._not_as_trained(user_ids, users)
         if not others:
             return fitted.predict(users, movies, times), is_known
-        intervals, as_trained = np.empty((len(users), 3)), np.ones(len(users), np.bool_)
-        folded = {id_: (u.rater_row, u.is_known(), u.factors(name)) for id_, u in others.items()}
-        live = [(at, *folded[id_]) for at, id_ in enumerate(user_ids) if id_ in folded]
-        for start in range(0, len(live), BLOCK_PAIRS):
-            block = zip(*live[start : start + BLOCK_PAIRS], strict=True)
-            at, rows, known, factors = map(np.array, block)
-            intervals[at] = fitted.intervals(factors, rows, movies[at], times[at])
-            is_known[at], as_trained[at] = known, False
-        at = as_trained.nonzero()[0]
-        intervals[at] = fitted.predict(users[at], movies[at], times[at])
-        return intervals, is_known
+        answers, numbers = np.empty((len(users), 4)), {id_: at for at, id_ in enumerate(others)}
+        owners = np.array([numbers.get(id_, -1) for id_ in user_ids])
+        profiles = list(others.values())
+        for first in range(0, len(profiles), _USERS_AT_ONCE):
+            some = profiles[first : first + _USERS_AT_ONCE]
+            at = ((owners >= first) & (owners < first + len(some))).nonzero()[0]
+            raters = raters_of(some, owners[at] - first, name)
+            answers[at] = fitted.answers(raters, movies[at], times[at])
+            is_known[at] = np.array([own.is_known() for own in some])[owners[at] - first]
+        at = (owners < 0).nonzero()[0]
+        answers[at] = fitted.predict(users[at], movies[at], times[at])
+        return answers, is_known
 
     def recommend(self, user_id: str, request: ListRequest) -> Recommendations:
         """A user's list. One with no ratings and no events gets what is trending."""
@@ -160,7 +171,9 @@ class Engine:
         return self._list(None, self.users.visitor(changes, events), request)
 
     def warm_up(self) -> None:
-        """Load the compiled code of lists, so that no request waits for it."""
+        """Load all compiled code, so that no request waits for it."""
+        for name in self.run.models:
+            self.predict({"user_id": "", "movie_id": ""}, name)
         self.recommend_to_visitor(VisitorRequest())
 
     def _not_as_trained(self, user_ids: Sequence[str], users: Ints) -> dict[str, UserProfile]:
@@ -173,7 +186,7 @@ class Engine:
         return {
             id_: profile
             for id_, profile in profiles
-            if isinstance(profile, LiveUserProfile) or profile.rater_row != rows[id_]
+            if not profile.is_as_fitted() or profile.row != rows[id_]
         }
 
     def _list(
@@ -184,14 +197,15 @@ class Engine:
         lists, (visit,) = rank([profile], catalogue, request)
         rows = lists.rows[0]
         rows = rows if rows.item(-1) != UNKNOWN else rows[rows != UNKNOWN]
-        ratings = [None] * len(rows)
+        ratings = chances = [None] * len(rows)
         if name:
-            pairs = profile.factors(name), profile.rater_row, catalogue.fitted_rows(rows)
-            ratings = self.run.models[name].ratings(*pairs, NO_TIME).tolist()
-        columns = map(catalogue.summary, rows.tolist()), lists.scores[0].tolist(), ratings
+            model = self.run.models[name]
+            answers = model.answers(profile.rater(name), catalogue.fitted_rows(rows), NO_TIME)
+            ratings, chances = answers[:, RATING].tolist(), _chances(model, answers)
+        columns = map(catalogue.summary, rows.tolist()), lists.scores[0].tolist(), ratings, chances
         items: list[Item] = [
-            {**movie, "score": score, "rating": rating}  # type: ignore[typeddict-item]
-            for movie, score, rating in zip(*columns, strict=False)
+            {**movie, "score": score, "rating": rating, "chance_liked": chance}  # type: ignore[typeddict-item]
+            for movie, score, rating, chance in zip(*columns, strict=False)
         ]
         if request.explain:
             for item, reasons in zip(items, lists.reasons[0].tolist(), strict=False):
@@ -203,6 +217,10 @@ class Engine:
             "visit": visit,
             "items": items,
         }
+
+
+def _chances(model: Model, answers: Floats) -> list[Any]:
+    return answers[:, CHANCE_LIKED].tolist() if model.gives_chances else [None] * len(answers)
 
 
 def _time_of(pair: Pair) -> int:

@@ -1,6 +1,6 @@
 """One user as the engine sees them: their history, events and factors, with any live changes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from starcast_core.data.changes import Rated
 from starcast_core.data.history import EventHistory, History
 from starcast_core.data.times import NO_TIME
 from starcast_core.rating.model import DECIMALS
-from starcast_core.rating.scorer import Evidence
+from starcast_core.rating.scorer import Evidence, Raters
 from starcast_core.runs.run import Run
 from starcast_core.serving.live_catalogue import LiveCatalogue
 from starcast_core.serving.live_events import RECORD
@@ -53,6 +53,15 @@ class UserProfile:
         factors: Floats = scorer.user_factors[self.row]
         return factors
 
+    def is_as_fitted(self) -> bool:
+        """Whether the rating models hold all that is known of them, at their `rater_row`."""
+        return self.row == self.rater_row
+
+    def rater(self, model: str) -> Raters:
+        """They, as the rating model of that name takes them."""
+        timelines = None if self.is_as_fitted() else [(self.history(), self.events())]
+        return Raters(self.rater_row, self.factors(model), timelines)
+
     def timeline(self, catalogue: LiveCatalogue) -> tuple[History, EventHistory]:
         """Their `history` and `events`, in which added movies have their rows in `catalogue`."""
         return self.history(), self.events()
@@ -64,6 +73,16 @@ class UserProfile:
             (ids[movie], round(rating, DECIMALS), None if when == NO_TIME else when)
             for movie, rating, when in zip(*(column.tolist() for column in columns), strict=True)
         ]
+
+
+def raters_of(profiles: Sequence[UserProfile], owners: Ints, model: str) -> Raters:
+    """`UserProfile.rater`, for pairs whose users are at these positions in `profiles`."""
+    rows = np.array([profile.rater_row for profile in profiles])
+    factors = np.array([profile.factors(model) for profile in profiles])
+    if all(profile.is_as_fitted() for profile in profiles):
+        return Raters(rows[owners], factors[owners])
+    timelines = [(profile.history(), profile.events()) for profile in profiles]
+    return Raters(rows[owners], factors[owners], timelines, owners)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +120,9 @@ class LiveUserProfile(UserProfile):
 
     def is_known(self) -> bool:
         return len(self._history.movies) + len(self._events.movies) > 0
+
+    def is_as_fitted(self) -> bool:
+        return False
 
     def history(self) -> History:
         return self._history

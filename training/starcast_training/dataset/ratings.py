@@ -41,6 +41,10 @@ class HeldOutRatings(NamedTuple):
     times: Ints
     user_groups: Ints
 
+    def take(self, which: Array) -> HeldOutRatings:
+        """Those at these positions, or where this mask is true."""
+        return HeldOutRatings._make(column[which] for column in self)
+
 
 @dataclass(frozen=True, eq=False)
 class Side:
@@ -200,7 +204,7 @@ class Ratings:
         held_out = HeldOutRatings(
             user_rows[out.rows], movie_rows[out.columns], out.values, out.times, out.rows
         )
-        return Split(kept, held_out, user_rows, movie_rows)
+        return Split(kept, held_out, user_rows, movie_rows, out.columns)
 
 
 class Split(NamedTuple):
@@ -213,6 +217,8 @@ class Split(NamedTuple):
     held_out: HeldOutRatings
     user_rows: Ints
     movie_rows: Ints
+    held_movies: Ints
+    """The row from before the split of each held-out rating's movie."""
 
     def renumber(self, ratings: HeldOutRatings) -> HeldOutRatings:
         """The same ratings, with the rows of `kept` in place of those from before the split."""

@@ -16,7 +16,7 @@ from pyarrow import csv
 from starcast_core.data.events import COUNTS, DISLIKE, PURCHASE
 from starcast_core.data.times import NO_TIME
 from starcast_core.errors import InputError
-from starcast_core.options import TrainOptions
+from starcast_core.options import FitOptions
 from starcast_core.store import Store, attribute_types, events, sqlite, tables
 from starcast_core.store.movies import MOVIES, read_movies
 from starcast_core.store.state import read_state
@@ -79,7 +79,7 @@ class Snapshot(NamedTuple):
 
 
 @contextmanager
-def take_snapshot(store: Store, options: TrainOptions) -> Iterator[Snapshot]:
+def take_snapshot(store: Store, options: FitOptions) -> Iterator[Snapshot]:
     """A snapshot that lasts for the block. It holds up no writer."""
     with ExitStack() as stack:
         if store.is_sqlite:

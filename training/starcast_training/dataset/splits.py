@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from starcast_core.arrays import UNKNOWN, Array, Ints, Mask
 from starcast_core.data.times import EARLIEST, LATEST, NO_TIME
 from starcast_core.errors import InputError
-from starcast_core.options import TrainOptions
+from starcast_core.options import TEST_SHARE, TrainOptions
 from starcast_training.dataset.loading import Dataset, Partition
 from starcast_training.dataset.ratings import HeldOutRatings, Ratings, Side, Split
 from starcast_training.dataset.shards import Shard
@@ -17,7 +17,6 @@ from starcast_training.dataset.shards import Shard
 GOLDEN_RATIO = 0x9E3779B97F4A7C15
 """2**64 over the golden ratio. Multiplying by it mixes a number's bits."""
 
-TEST_SHARE = 0.1
 VALIDATION_SHARE = 0.2
 MAX_VALIDATION = 200_000
 """More validation ratings than this would sharpen no choice."""
@@ -97,7 +96,7 @@ def split_given(dataset: Dataset, test: pa.Table) -> Split:
     split = split_cells(ratings, cells[known])
     if not split.kept.count:
         raise InputError("Every stored rating is in the test file, which leaves none to fit on.")
-    return split._replace(held_out=split.renumber(given))
+    return split._replace(held_out=split.renumber(given), held_movies=given.movies)
 
 
 def split_validation(ratings: Ratings, options: TrainOptions) -> Split:

@@ -21,6 +21,7 @@ from starcast_core.data.history import (
 from starcast_core.data.ids import hash_ids
 from starcast_core.data.times import NO_TIME
 from starcast_core.features.matrix import FeatureMatrix
+from starcast_training.compute.cluster import Handle
 from starcast_training.dataset.events import is_since
 from starcast_training.dataset.loading import Dataset
 from starcast_training.dataset.ratings import Ratings, Side
@@ -87,22 +88,10 @@ class Timelines:
         kinds = events.kinds if events else list(FIXED_KINDS)
         counts = np.pad(ratings.user_counts, (0, len(dataset.user_ids) - ratings.n_users))
         counts += events.user_counts if events else 0
-        layout, user_hashes = plan_shards(counts, ratings.n_movies), hash_ids(dataset.user_ids)
+        user_hashes = hash_ids(dataset.user_ids)
         is_first = [code == RATING_CODE or kind in goal for code, kind in enumerate(kinds)]
         ranks = np.argsort(np.logical_not(is_first), kind="stable").argsort()
-        targets = [
-            _Target(
-                own,
-                len(ratings.by_user),
-                user_hashes[own.first :][: own.height],
-                ratings.movie_hashes,
-                ranks,
-            )
-            for own in layout
-        ]
-        parts = [*ratings.by_user, *(events.pieces if events else ())]
-        shards = ratings.cluster.shuffle(_scatter, parts, _build, targets, layout)
-        side = Side(ratings.cluster, shards, counts)
+        side = _in_order(ratings, events.pieces if events else [], counts, user_hashes, ranks)
         features = ratings.user_features
         if len(counts) > ratings.n_users:
             features = FeatureMatrix.of_users(dataset.user_attributes, len(counts))
@@ -137,14 +126,49 @@ class Timelines:
         return self if time == NO_TIME else self.without(_is_event_before, time)
 
 
-def gather_histories(timelines: Timelines, dataset: Dataset) -> tuple[Histories, EventHistories]:
-    """Every user's ratings and events, as a run holds them."""
-    ratings = _mapped(timelines.users.map(TimelineShard.history))
-    histories = Histories(starts_of(dataset.ratings.user_counts), *ratings)
-    if not dataset.events:
+def gather_histories(users: Side, n_raters: int) -> tuple[Histories, EventHistories]:
+    """The ratings and the events of these `TimelineShard`s, as a run holds them."""
+    ratings, events = np.hstack(list(users.map(_count_ratings_and_events)))
+    histories = Histories(starts_of(ratings[:n_raters]), *_mapped(users.map(TimelineShard.history)))
+    if not events.any():
         return histories, NO_EVENT_HISTORIES
-    events = _mapped(timelines.users.map(TimelineShard.events))
-    return histories, EventHistories(starts_of(dataset.events.user_counts), *events)
+    return histories, EventHistories(starts_of(events), *_mapped(users.map(TimelineShard.events)))
+
+
+def histories_of(ratings: Ratings) -> tuple[Histories, EventHistories]:
+    """`gather_histories`, for the users of these ratings, with the events that they keep."""
+    counts, pieces = ratings.user_counts, []
+    if events := ratings.events:
+        counts = counts + events.user_counts
+        pieces = ratings.cluster.keep(events.selection.of, events.pieces)
+    users = _in_order(ratings, pieces, counts, ratings.user_hashes, np.arange(256))
+    return gather_histories(users, ratings.n_users)
+
+
+def _in_order(
+    ratings: Ratings, event_pieces: list[Handle], counts: Ints, user_hashes: Array, ranks: Ints
+) -> Side:
+    """`TimelineShard`s, divided as if users had these `counts` of entries. See `_Target`."""
+    layout = plan_shards(counts, ratings.n_movies)
+    targets = [
+        _Target(
+            own,
+            len(ratings.by_user),
+            user_hashes[own.first :][: own.height],
+            ratings.movie_hashes,
+            ranks,
+        )
+        for own in layout
+    ]
+    parts = [*ratings.by_user, *event_pieces]
+    shards = ratings.cluster.shuffle(_scatter, parts, _build, targets, layout)
+    return Side(ratings.cluster, shards, counts)
+
+
+def _count_ratings_and_events(shard: TimelineShard) -> Ints:
+    """Shape: (2, users)."""
+    ratings = np.diff(starts_of(shard.kinds == RATING_CODE)[shard.starts])
+    return np.array([ratings, shard.counts() - ratings])
 
 
 def _mapped(parts: Iterable[Sequence[Array]]) -> list[Array]:

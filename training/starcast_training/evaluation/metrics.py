@@ -1,4 +1,4 @@
-"""Calibrating a fitted model's intervals, and measuring it on held-out ratings."""
+"""Measuring a model's answers against held-out ratings."""
 
 from itertools import pairwise
 from typing import Any
@@ -6,35 +6,14 @@ from typing import Any
 import numpy as np
 
 from starcast_core.arrays import Floats, Ints, Mask
-from starcast_core.rating.model import Model
-from starcast_core.rating.report import Band
-from starcast_core.rating.scorer import Scorer
+from starcast_core.rating.report import Band, ChanceBand
 from starcast_training.dataset.ratings import HeldOutRatings, Ratings
 
-COVERAGE = 0.9
-"""The share of ratings that should lie in their interval."""
-
-MIN_CALIBRATION = 20
-"""With fewer validation ratings than this, an interval is the whole scale."""
-
-_UNBOUNDED = 1e9
 _Z_95 = 1.96
 """Standard errors on either side, in a 95% confidence interval."""
 
 _BANDS = (0, 1, 5, 20, 50, 100, 200, 500, 1000, 5000, 2**31)
 """The edges of the bands by which errors are reported, in a user's or movie's training ratings."""
-
-
-def calibrate(scorer: Scorer, validation: HeldOutRatings, errors: Floats) -> Floats:
-    """The `Model.error_quantiles` whose intervals cover COVERAGE of the validation ratings.
-
-    `errors` are the scorer's `errors_of` those ratings.
-    """
-    if len(errors) < MIN_CALIBRATION:
-        return np.array([0.0, -_UNBOUNDED, _UNBOUNDED])
-    scales = scorer.error_scale(scorer.user_factors[validation.users], validation.movies)
-    low, high = np.quantile(errors / scales, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
-    return np.array([0.0, min(low, 0.0), max(high, 0.0)])
 
 
 class Evaluator:
@@ -44,19 +23,19 @@ class Evaluator:
     """
 
     def __init__(self, train: Ratings, test: HeldOutRatings, min_ratings: int) -> None:
-        self.test, self.min_ratings = test, min_ratings
+        self.test, self.min_ratings, self._liked = test, min_ratings, train.scale.liked
         user_counts = np.append(train.user_counts, 0)[test.users]
         movie_counts = np.append(train.movie_counts, 0)[test.movies]
         self.support: Ints = np.minimum(user_counts, movie_counts)
         self._user_bands = np.digitize(user_counts, _BANDS) - 1
         self._movie_bands = np.digitize(movie_counts, _BANDS) - 1
 
-    def measure(self, model: Model) -> dict[str, Any]:
-        """The model's errors, as fields of `ModelMetrics`. Empty if nothing is held out."""
-        users, movies, values, times, groups = self.test
+    def measure(self, answers: Floats) -> dict[str, Any]:
+        """The errors of `Model.answers`, as fields of `ModelMetrics`. With none, it is empty."""
+        _, _, values, _, groups = self.test
         if not len(values):
             return {}
-        rating, low, high = model.predict(users, movies, times).T
+        rating, low, high, chances = answers.T
         errors = rating - values
         squares = errors**2
         inside = (low.astype(np.float32) <= values) & (values <= high.astype(np.float32))
@@ -70,6 +49,7 @@ class Evaluator:
             "coverage": inside.mean(),
             "by_user_activity": _by_band(self._user_bands, squares, inside),
             "by_movie_popularity": _by_band(self._movie_bands, squares, inside),
+            "reliability": reliability(chances, values >= self._liked),
         }
 
 
@@ -78,10 +58,32 @@ def clustered_interval(squares: Floats, users: Ints) -> tuple[float, float]:
 
     One user's errors go together, so the users count as the independent draws.
     """
-    mean, clusters = squares.mean(), int(np.count_nonzero(np.bincount(users)))
-    totals = np.bincount(users, squares - mean)
-    error = np.sqrt(totals @ totals * clusters / max(clusters - 1, 1)) / len(squares)
-    return float(np.sqrt(max(float(mean - _Z_95 * error), 0))), float(np.sqrt(mean + _Z_95 * error))
+    mean, margin = squares.mean(), margin_of_mean(squares, users)
+    return float(np.sqrt(max(float(mean - margin), 0))), float(np.sqrt(mean + margin))
+
+
+def margin_of_mean(values: Floats, users: Ints) -> float:
+    """Half the width of a 95% interval for the mean of values that go together by user."""
+    totals, clusters = (
+        np.bincount(users, values - values.mean()),
+        np.count_nonzero(np.bincount(users)),
+    )
+    return float(
+        _Z_95 * np.sqrt(totals @ totals * clusters / max(int(clusters) - 1, 1)) / len(values)
+    )
+
+
+def reliability(chances: Floats, is_liked: Mask) -> list[ChanceBand]:
+    """The chances that were given beside what came true, in each tenth that has any."""
+    tenths = np.minimum(chances * 10, 9).astype(np.intp)
+    totals = (np.bincount(tenths, weights).tolist() for weights in (None, chances, is_liked))
+    return [
+        ChanceBand(
+            least=at / 10, most=(at + 1) / 10, count=n, predicted=given / n, observed=came / n
+        )
+        for at, (n, given, came) in enumerate(zip(*totals, strict=True))
+        if n
+    ]
 
 
 def _root_mean(squares: Floats) -> float | None:

@@ -1,7 +1,7 @@
 """Tuning the rating models on validation data, evaluating them, and choosing the one to serve."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,32 +11,51 @@ from starcast_core.arrays import Floats
 from starcast_core.errors import StarcastError
 from starcast_core.options import TrainOptions
 from starcast_core.progress import Progress
-from starcast_core.rating.model import Model
+from starcast_core.rating.model import RATING, Model
 from starcast_core.rating.report import ModelMetrics, Protocol, RmseReport
+from starcast_core.rating.scorer import Scorer
 from starcast_core.runs.packing import field_names
 from starcast_training.dataset import splits
 from starcast_training.dataset.loading import Dataset
-from starcast_training.dataset.ratings import Ratings
-from starcast_training.evaluation.metrics import Evaluator, calibrate
+from starcast_training.dataset.ratings import Ratings, Split
+from starcast_training.evaluation.calibration import calibrate
+from starcast_training.evaluation.held_out import HeldOutPredictions, held_out_pairs
+from starcast_training.evaluation.metrics import Evaluator
+from starcast_training.evaluation.replay import replay
 from starcast_training.models import recipes_for
-from starcast_training.models.recipe import Params, Recipe, errors_of, root_mean_square
+from starcast_training.models.recipe import Params, Recipe, root_mean_square
 
 
 class TunedRecipe(NamedTuple):
     """A model's recipe, and all that validation data decided about it."""
 
     recipe: Recipe
+    fit_scorer: Callable[[Ratings], Scorer]
     params: Params
-    error_quantiles: Floats
     curves: dict[str, list[tuple[float, float]]]
+    error_quantiles: Floats
+    chance_curve: Floats
     validation_rmse: float | None
 
-    def fit(self, ratings: Ratings, options: TrainOptions) -> Model:
+    def fit(self, ratings: Ratings) -> Model:
         """Fit it on these ratings with the chosen settings. Raises if the fit is not finite."""
-        scorer = self.recipe.fit(ratings, self.params, options)
+        scorer = self.fit_scorer(ratings)
         if not is_finite(scorer):
             raise StarcastError(f"The fit of {self.recipe.name} is not finite. No run was saved.")
-        return Model(scorer, ratings.scale, self.error_quantiles)
+        return Model(scorer, ratings.scale, self.error_quantiles, self.chance_curve)
+
+
+class Trial(NamedTuple):
+    """The models that were tuned and fitted on what a split kept, and how they did on the rest."""
+
+    tuned: list[TunedRecipe]
+    models: dict[str, Model]
+    metrics: list[ModelMetrics]
+    predicted: dict[str, Floats]
+    """By model, for each held-out rating."""
+    n_validation: int
+    n_cold: int
+    n_replayed: int
 
 
 def is_finite(value: Any) -> bool:
@@ -57,59 +76,84 @@ def tune(
     for done, recipe in enumerate(recipes):
         progress("Tuning on validation ratings", done, len(recipes))
         tuned = recipe.tune(inner, validation, options)
-        errors = errors_of(tuned.scorer, train.scale, validation)
-        quantiles = calibrate(tuned.scorer, validation, errors)
+        model, errors = calibrate(tuned.scorer, train.scale, validation)
         rmse = root_mean_square(errors) if len(errors) else None
-        models.append(TunedRecipe(recipe, tuned.params, quantiles, tuned.curves, rmse))
+        calibration = model.error_quantiles, model.chance_curve
+        models.append(
+            TunedRecipe(recipe, tuned.fit, tuned.params, tuned.curves, *calibration, rmse)
+        )
     return models, len(validation.values)
+
+
+def run_trial(dataset: Dataset, split: Split, options: TrainOptions, progress: Progress) -> Trial:
+    """Nothing that is decided or fitted here depends on a held-out rating."""
+    train, held_out = split.kept, split.held_out
+    recipes, n_validation = tune(recipes_for(options, train), train, options, progress)
+    evaluator = Evaluator(train, held_out, options.min_ratings)
+    models, predicted, metrics = {}, {}, dict[str, ModelMetrics]()
+    for done, tuned in enumerate(recipes):
+        progress("Evaluating on held-out ratings", done, len(recipes))
+        name, base, started = tuned.recipe.name, tuned.recipe.base, time.perf_counter()
+        models[name] = tuned.fit(train)
+        seconds = time.perf_counter() - started
+        seconds += metrics[base.name].fit_seconds if base and base.name in metrics else 0
+        answers = models[name].predict(held_out.users, held_out.movies, held_out.times)
+        predicted[name] = answers[:, RATING].astype(np.float32)
+        metrics[name] = ModelMetrics(
+            model=name,
+            label=tuned.recipe.label,
+            fit_seconds=round(seconds, 4),
+            validation_rmse=tuned.validation_rmse,
+            params=tuned.params,
+            curves=tuned.curves,
+            **evaluator.measure(answers),
+        )
+    n_cold, n_replayed = int((evaluator.support == 0).sum()), 0
+    if options.split == "time" and len(held_out.values):
+        progress("Replaying the held-out ratings")
+        for name, errors in replay(dataset, split, models, options.seed).items():
+            metrics[name].rmse_replay, n_replayed = root_mean_square(errors), len(errors)
+    counts = n_validation, n_cold, n_replayed
+    return Trial(recipes, models, list(metrics.values()), predicted, *counts)
 
 
 def tune_and_evaluate(
     dataset: Dataset, options: TrainOptions, test: pa.Table | None, progress: Progress
-) -> tuple[list[TunedRecipe], RmseReport]:
-    """The tuned models, and the report of their errors, which names the one to serve.
+) -> tuple[list[TunedRecipe], RmseReport, HeldOutPredictions | None]:
+    """The tuned models, the report that names the one to serve, and the predictions behind it.
 
-    They are measured on `test`, a table of SCHEMA, or else on a split of the dataset. Nothing that
-    is decided or fitted here depends on a held-out rating.
+    They are measured on `test`, a table of SCHEMA, or else on a split of the dataset.
     """
     ratings = dataset.ratings
     if not ratings.count:
-        return [], _report_of_no_ratings(options)
-    train, held_out, *_ = (
+        return [], _report_of_no_ratings(options), None
+    split = (
         splits.split_test(ratings, options) if test is None else splits.split_given(dataset, test)
     )
-    models, n_validation = tune(recipes_for(options, train), train, options, progress)
-    evaluator, rows = Evaluator(train, held_out, options.min_ratings), []
-    for done, tuned in enumerate(models):
-        progress("Evaluating on held-out ratings", done, len(models))
-        started = time.perf_counter()
-        model = tuned.fit(train, options)
-        rows.append(
-            ModelMetrics(
-                model=tuned.recipe.name,
-                label=tuned.recipe.label,
-                fit_seconds=round(time.perf_counter() - started, 4),
-                validation_rmse=tuned.validation_rmse,
-                params=tuned.params,
-                curves=tuned.curves,
-                **evaluator.measure(model),
-            )
-        )
+    trial = run_trial(dataset, split, options, progress)
     protocol = Protocol(
         description="",
         split=options.split if test is None else "file",
         seed=options.seed,
         ratings=ratings.count,
-        train=train.count,
-        validation=n_validation,
-        test=len(held_out.values),
-        test_cold=int((evaluator.support == 0).sum()),
-        test_in_store=ratings.count - train.count,
+        train=split.kept.count,
+        validation=trial.n_validation,
+        test=len(split.held_out.values),
+        test_cold=trial.n_cold,
+        test_in_store=ratings.count - split.kept.count,
+        replayed=trial.n_replayed,
         options=options,
     )
     protocol.description = _describe(protocol)
-    best = min(models[::-1], key=lambda m: (not m.recipe.is_default, m.validation_rmse or 0))
-    return models, RmseReport(run=0, serving=best.recipe.name, protocol=protocol, models=rows)
+    serving = min(trial.tuned[::-1], key=_preference).recipe.name
+    report = RmseReport(run=0, serving=serving, protocol=protocol, models=trial.metrics)
+    pairs = held_out_pairs(dataset, split, test)
+    return trial.tuned, report, HeldOutPredictions(pairs, split.held_out.values, trial.predicted)
+
+
+def _preference(tuned: TunedRecipe) -> tuple[bool, float, bool]:
+    """The lowest is served."""
+    return not tuned.recipe.is_default, tuned.validation_rmse or 0, tuned.recipe.base is not None
 
 
 def _report_of_no_ratings(options: TrainOptions) -> RmseReport:
@@ -131,10 +175,14 @@ def _describe(protocol: Protocol) -> str:
         "file": f"from a test file ({protocol.test_in_store:,} of its pairs were in the store too, "
         "and were kept from the fit)",
     }[protocol.split]
+    replayed = (
+        f" In the replay, {protocol.replayed:,} of the held-out ratings were each predicted after "
+        "folding in all that their user had done before, as the service does."
+    )
     return (
         f"Models were fitted on {protocol.train:,} ratings and measured on {protocol.test:,} "
         f"others, {how}. Of those, {protocol.test_cold:,} have a user or movie that the fit never "
         f"saw. Settings, and the model to serve, were chosen on {protocol.validation:,} validation "
         f"ratings taken from the first set. The served fit then took in all {protocol.ratings:,} "
         "stored ratings, held-out ones too."
-    )
+    ) + replayed * (protocol.replayed > 0)

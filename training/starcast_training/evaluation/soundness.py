@@ -134,8 +134,8 @@ def _has_flattened(before: Slope, after: Slope) -> bool:
 def _slopes(scorer: Scorer, ratings: HeldOutRatings) -> list[Slope]:
     """Regress the ratings on the movie's effect and the user's, by least squares."""
     users, movies, values, _, user_groups = ratings
-    for_anyone = scorer.score(scorer.user_factors[UNKNOWN], UNKNOWN, movies, NO_TIME)
-    for_the_user = scorer.score(scorer.user_factors[users], users, movies, NO_TIME)
+    for_anyone = scorer.score(scorer.raters(UNKNOWN), movies, NO_TIME)
+    for_the_user = scorer.score(scorer.raters(users), movies, NO_TIME)
     effects = np.zeros((len(values), len(_EFFECTS)))
     for at, (effect, rows) in enumerate([(for_anyone, movies), (for_the_user - for_anyone, users)]):
         if (known := rows != UNKNOWN).any():

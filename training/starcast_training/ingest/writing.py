@@ -40,13 +40,20 @@ def unescape(texts: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(texts, f"(?s)^'({_RISKY})", r"\1")
 
 
+def check_writable(path: Path) -> None:
+    """Raise InputError if the path names a format that we do not write, or no place for a file."""
+    if path.suffix.lower() in _NOT_WRITTEN:
+        raise InputError(f"We write .csv, .csv.gz and .parquet files, not {path.suffix}.")
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"{path} cannot be written: it is a folder, or is in none that exists.")
+
+
 def write_table(path: Path, tables: Iterable[pa.Table]) -> int:
     """Write one table or more, all of one schema, to a file. Return the number of rows.
 
     The path's ending chooses the format: Parquet, gzipped CSV, or else CSV.
     """
-    if path.suffix.lower() in _NOT_WRITTEN:
-        raise InputError(f"We write .csv, .csv.gz and .parquet files, not {path.suffix}.")
+    check_writable(path)
     pending, count = iter(tables), 0
     first = next(pending)
     with replacing(path) as file, _writer(path, file, first.schema) as writer:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from starcast_core.arrays import Floats
-from starcast_training.compute.kernels.rows import RowPosteriors, solve_rows, table
+from starcast_training.compute.kernels.rows import BLOCK, RowPosteriors, solve_rows, table
 from starcast_training.dataset.ratings import Ratings
 from starcast_training.dataset.shards import Shard
 
@@ -68,8 +68,14 @@ def solve_shard(shard: Shard, regressions: RowRegressions) -> RowPosteriors:
         normal_draws = random.standard_normal(shape, np.float32)
     values = shard.values - np.float32(centre)
     values *= np.float32(1 / unit)
-    own = root_weights[shard.span], penalty, prior_means[shard.span]
-    return solve_rows(shard.starts, shard.columns, values, other, *own, normal_draws)
+    own = root_weights[shard.span], penalty, prior_means[shard.span], normal_draws
+    if not (idle := -shape[1] % BLOCK):
+        return solve_rows(shard.starts, shard.columns, values, other, *own)
+    # The kernel takes whole blocks, so any other rank gets idle factors in front.
+    other, means, draws = (np.pad(each, ((0, 0), (idle, 0))) for each in (other, *own[2:]))
+    own = own[0], np.pad(penalty, (idle, 0), constant_values=1), means, draws
+    *factors, errors = solve_rows(shard.starts, shard.columns, values, other, *own)
+    return RowPosteriors._make([*(each[:, idle:] for each in factors), errors])
 
 
 def to_linear(users: Floats, movies: Floats, mean: float, unit: float) -> tuple[Floats, ...]:

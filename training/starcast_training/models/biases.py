@@ -15,10 +15,9 @@ from starcast_core.arrays import Floats, Ints
 from starcast_core.data.catalogue import NO_YEAR, Catalogue
 from starcast_core.options import TrainOptions
 from starcast_core.rating.linear import Linear, Ridge
-from starcast_core.rating.scorer import Scorer
 from starcast_training.dataset.ratings import HeldOutRatings, Ratings
 from starcast_training.dataset.shards import Shard
-from starcast_training.models.recipe import Params, Recipe, TuningResult, rmse
+from starcast_training.models.recipe import Recipe, TuningResult, rmse
 
 MEAN, MOVIE, USER, GENRE, YEAR = range(5)
 """The effects, in the order in which they are fitted."""
@@ -88,20 +87,24 @@ def _groupings(catalogue: Catalogue) -> list[Ints]:
     ]
 
 
-def _fit(last: int, ratings: Ratings, params: Params, options: TrainOptions) -> Scorer:
-    return next(fit_effects(ratings, last, np.array([params.get("lambda", 0.0)])))
+def _fit(last: int, penalty: float, ratings: Ratings) -> Linear:
+    return next(fit_effects(ratings, last, np.array([penalty])))
 
 
 def _untuned(
     last: int, ratings: Ratings, validation: HeldOutRatings, options: TrainOptions
-) -> TuningResult:
-    return TuningResult(_fit(last, ratings, {}, options))
+) -> TuningResult[Linear]:
+    fit = partial(_fit, last, 0.0)
+    return TuningResult(fit(ratings), fit)
 
 
 def _tune(
     last: int, ratings: Ratings, validation: HeldOutRatings, options: TrainOptions
-) -> TuningResult:
+) -> TuningResult[Linear]:
     """Try 0 to 10 in steps of 0.25, and double the range while the best is at its end."""
+    if (fixed := options.lambda_) is not None:
+        fit = partial(_fit, last, fixed)
+        return TuningResult(fit(ratings), fit, {"lambda": fixed})
     curve: list[tuple[float, float]] = []
     lambdas = _FIRST_LAMBDAS
     while True:
@@ -110,7 +113,8 @@ def _tune(
         ):
             error = rmse(scorer, ratings.scale, validation)
             if all(error < other for _, other in curve):
-                best = TuningResult(scorer, {"lambda": penalty}, {"lambda": curve})
+                fit = partial(_fit, last, penalty)
+                best = TuningResult(scorer, fit, {"lambda": penalty}, {"lambda": curve})
             curve.append((penalty, error))
         if best.params["lambda"] < lambdas[-1] or lambdas[-1] > _MAX_LAMBDA:
             return best
@@ -118,8 +122,9 @@ def _tune(
 
 
 def _recipe(name: str, label: str, last: int) -> Recipe:
-    tune = _tune if name.endswith("_reg") else _untuned
-    return Recipe(name, label, partial(tune, last), partial(_fit, last))
+    if name.endswith("_reg"):
+        return Recipe(name, label, partial(_tune, last), ("lambda",))
+    return Recipe(name, label, partial(_untuned, last))
 
 
 BIAS_MODELS = (

@@ -2,23 +2,27 @@
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from starcast_core.arrays import Floats, Ints
-from starcast_core.ranking.ranker import Network
+from starcast_core.network import Network
 from starcast_training.compute.cluster import Threads
 
 WIDTHS = 32, 16
 
-_BATCH, _PARTS = 256, 2
-"""Examples in a step. Threads share its parts, which are fixed so that sums are repeatable."""
+_PARTS, _SHARED_ROWS = 2, 2000
+"""Threads share a step of so many rows or more. Its parts are fixed, so that sums repeat."""
+
+_BLOCK = 256
+"""Examples that are standardized at once."""
 
 _FEWEST_STEPS = 60
 """In a pass. It takes twice as many examples."""
 
-_RATE, _DECAY = 0.01, 0.05
-"""The peak learning rate, and AdamW's weight decay."""
+_RATE = 0.01
+"""The peak learning rate."""
 
 _MEASURED = 4000
 """Examples from which features are standardized."""
@@ -30,12 +34,28 @@ Slopes = Callable[[Floats, Ints], Floats]
 """From the outputs for the examples at some positions, to the loss's slope in each output."""
 
 
+class Schedule(NamedTuple):
+    """How long to learn, with how many examples in a step, and with what weight decay (AdamW)."""
+
+    passes: int
+    batch: int = 256
+    decay: float = 0.05
+
+    def steps_per_pass(self, examples: int) -> int:
+        return max(examples // self.batch, _FEWEST_STEPS)
+
+
 def fit_network(
-    features: Floats, slopes: Slopes, passes: int, threads: Threads, random: np.random.Generator
+    features: Floats,
+    slopes: Slopes,
+    schedule: Schedule,
+    threads: Threads,
+    random: np.random.Generator,
+    outputs: int = 1,
 ) -> Network:
     """Minimize a loss. `features` have the shape (examples, rows, features)."""
     read, centre, scale, standardized = _standardize(features, threads)
-    shapes = [(inputs + 1, outputs) for inputs, outputs in pairwise((len(read), *WIDTHS, 1))]
+    shapes = [(inputs + 1, width) for inputs, width in pairwise((len(read), *WIDTHS, outputs))]
     weights, momentum, squares = np.zeros(
         (3, sum(rows * width for rows, width in shapes)), np.float32
     )
@@ -45,32 +65,31 @@ def fit_network(
 
     def gradient_of(positions: Ints) -> Floats:
         inputs = np.multiply(standardized[positions], 1 / _STEPS, dtype=np.float32)
-        *activations, outputs = _forward(
+        *activations, found = _forward(
             layers, inputs.reshape(len(positions) * features.shape[1], -1)
         )
-        return _backward(
-            layers, activations, slopes(outputs.reshape(len(positions), -1), positions)
-        )
+        return _backward(layers, activations, slopes(found.reshape(len(positions), -1), positions))
 
-    each = max(len(features) // _BATCH, _FEWEST_STEPS)
+    each, passes = schedule.steps_per_pass(len(features)), schedule.passes
+    parts = _PARTS if schedule.batch * features.shape[1] >= _SHARED_ROWS else 1
     orders = (random.permutation(len(features)) for _ in range(passes))
     for step, batch in enumerate(
         (own for order in orders for own in np.array_split(order, each)), 1
     ):
-        gradient = np.sum(threads.keep(gradient_of, np.array_split(batch, _PARTS)), axis=0)
+        gradient = np.sum(threads.keep(gradient_of, np.array_split(batch, parts)), axis=0)
         momentum += 0.1 * (gradient - momentum)
         squares += 0.01 * (gradient**2 - squares)
         progress = step / (each * passes + 1)
         rate = _RATE * min(progress / 0.05, (1 - progress) / 0.95)
         direction = momentum / (1 - 0.9**step) / (np.sqrt(squares / (1 - 0.99**step)) + 1e-8)
-        weights -= rate * (direction + _DECAY * weights)
+        weights -= rate * (direction + schedule.decay * weights)
     first = layers[0][:-1] * scale[:, None]
     first = np.vstack([first, layers[0][-1] - centre @ first])
-    return Network(read, first, layers[1].copy(), layers[2][:-1, 0].copy())
+    return Network(read, first, layers[1].copy(), layers[2][:-1].T.flatten())
 
 
 def outputs_of(network: Network, features: Floats) -> Floats:
-    """The output for each row of features, which is their last axis."""
+    """A network's only output for each row of features, which is their last axis."""
     layers = [network.first, network.second, np.append(network.last, np.float32(0))[:, None]]
     inputs = features.reshape(-1, features.shape[-1])[:, network.inputs].astype(np.float32)
     return _forward(layers, inputs)[-1].reshape(features.shape[:-1])
@@ -88,11 +107,11 @@ def _standardize(features: Floats, threads: Threads) -> tuple[Ints, Floats, Floa
     standardized = np.empty((*features.shape[:2], len(read)), np.int16)
 
     def fill(start: int) -> None:
-        block = features[start : start + _BATCH].take(read, axis=2).astype(np.float32)
+        block = features[start : start + _BLOCK].take(read, axis=2).astype(np.float32)
         steps = np.rint((block - centre) * (scale * _STEPS))
-        standardized[start : start + _BATCH] = steps.clip(-32767, 32767)
+        standardized[start : start + _BLOCK] = steps.clip(-32767, 32767)
 
-    threads.keep(fill, range(0, len(features), _BATCH))
+    threads.keep(fill, range(0, len(features), _BLOCK))
     return read, centre, scale, standardized
 
 
@@ -114,10 +133,12 @@ def _forward(layers: list[Floats], inputs: Floats) -> list[Floats]:
 
 def _backward(layers: list[Floats], activations: list[Floats], slopes: Floats) -> Floats:
     """The gradient in all weights, from each layer's inputs and the slopes in the outputs."""
-    back, ones, parts = slopes.reshape(-1, 1), np.ones(slopes.size, np.float32), []
+    back, parts = slopes.reshape(len(activations[0]), -1), []
+    ones = np.ones(len(back), np.float32)
     for layer, fed in zip(layers[::-1], activations[::-1], strict=True):
         parts += [ones @ back, (fed.T @ back).ravel()]
         if layer is not layers[0]:
             back = back @ layer[:-1].T if back.shape[1] > 1 else back * layer[:-1].T
             back *= fed > 0
+    parts[0][:] = 0  # A `Network` has no biases in its outputs.
     return np.concatenate(parts[::-1])

@@ -18,13 +18,15 @@ Params = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class TuningResult:
-    """The chosen settings, and a fit with them that saw no validation rating.
+class TuningResult[Fitted: Scorer]:
+    """The chosen settings, as `params`, and a `scorer` that has them and saw no validation rating.
 
     `curves` gives, for each setting that was searched, pairs of value and validation RMSE.
     """
 
-    scorer: Scorer
+    scorer: Fitted
+    fit: Callable[[Ratings], Fitted]
+    """Fits with those settings: once to be evaluated, and again on all ratings to be served."""
     params: Params = field(default_factory=dict)
     curves: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
 
@@ -35,19 +37,20 @@ class Recipe:
 
     name: str
     label: str
-    tune: Callable[[Ratings, HeldOutRatings, TrainOptions], TuningResult]
+    tune: Callable[[Ratings, HeldOutRatings, TrainOptions], TuningResult[Any]]
     """Chooses the settings, given training ratings and validation ones, which may be empty."""
-    fit: Callable[[Ratings, Params, TrainOptions], Scorer]
-    """Fits with those settings: once to be evaluated, and again on all ratings to be served."""
+    settings: tuple[str, ...] = ()
+    """Those of `TrainOptions.fixed` that it heeds."""
     is_default: bool = True
     """If not, it is trained only by name or under `best`, and served only for want of another."""
+    base: Recipe | None = None
+    """A model whose fits it shares and builds on. It is served only if it does better than that."""
 
 
 def errors_of(scorer: Scorer, scale: Scale, held_out: HeldOutRatings) -> Floats:
     """Each held-out rating, less the prediction that would be served. Shape: (ratings,)."""
     users, movies, values, times, _ = held_out
-    scores = scorer.score(scorer.user_factors.take(users, 0), users, movies, times)
-    return values - to_scale(scores, scale)
+    return values - to_scale(scorer.score(scorer.raters(users), movies, times), scale)
 
 
 def root_mean_square(errors: Floats) -> float:

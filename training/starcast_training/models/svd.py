@@ -4,6 +4,8 @@ With the mean subtracted, that matrix `C` is sparse. For its leading right singu
 the prediction is `mu + (C V V')[u, i]`. Users left out by `min_ratings` are projected onto `V` too.
 """
 
+from functools import partial
+
 import numpy as np
 
 from starcast_core.arrays import Floats, with_unknown_row
@@ -11,7 +13,7 @@ from starcast_core.options import TrainOptions
 from starcast_core.rating.linear import Linear
 from starcast_training.dataset.ratings import HeldOutRatings, Ratings
 from starcast_training.models.linear_algebra import leading_eigenvectors, multiply
-from starcast_training.models.recipe import Params, Recipe, TuningResult, rmse
+from starcast_training.models.recipe import Recipe, TuningResult, rmse
 
 RANKS = range(5, 31)
 _BLOCK = 32
@@ -24,7 +26,7 @@ _STEPS = {"fast": 5, "default": 12, "best": 16}
 """The most Lanczos steps, by preset. Each is two passes over the ratings."""
 
 
-def _fit(ratings: Ratings, params: Params, options: TrainOptions) -> Linear:
+def _fit(ratings: Ratings, rank: int, options: TrainOptions) -> Linear:
     users = (ratings.user_counts > options.min_ratings)[:, None]
     movies = (ratings.movie_counts > options.min_ratings)[:, None]
 
@@ -32,18 +34,22 @@ def _fit(ratings: Ratings, params: Params, options: TrainOptions) -> Linear:
         user_factors = multiply(ratings.users, block * movies, ratings.mean) * users
         return multiply(ratings.movies, user_factors, ratings.mean) * movies
 
-    start = np.random.default_rng(options.seed).standard_normal((len(movies), _BLOCK), np.float32)
-    movie_factors = leading_eigenvectors(
-        gram, start, params["rank"], _STEPS[options.preset], _TOLERANCE
-    )
+    shape = len(movies), max(_BLOCK, rank)
+    start = np.random.default_rng(options.seed).standard_normal(shape, np.float32)
+    movie_factors = leading_eigenvectors(gram, start, rank, _STEPS[options.preset], _TOLERANCE)
     user_factors = multiply(ratings.users, movie_factors, ratings.mean)
     baseline = np.full(ratings.n_movies + 1, ratings.mean)
     return Linear(with_unknown_row(user_factors), baseline, with_unknown_row(movie_factors))
 
 
-def _tune(ratings: Ratings, validation: HeldOutRatings, options: TrainOptions) -> TuningResult:
+def _tune(
+    ratings: Ratings, validation: HeldOutRatings, options: TrainOptions
+) -> TuningResult[Linear]:
     """Fit once at the highest rank, and choose how many of those factors to keep."""
-    whole = _fit(ratings, {"rank": RANKS[-1]}, options)
+    if fixed := options.rank:
+        fit = partial(_fit, rank=fixed, options=options)
+        return TuningResult(fit(ratings), fit, {"rank": fixed})
+    whole = _fit(ratings, RANKS[-1], options)
 
     def truncated(rank: int) -> Linear:
         return Linear(whole.user_factors[:, :rank], whole.baseline, whole.movie_factors[:, :rank])
@@ -51,7 +57,8 @@ def _tune(ratings: Ratings, validation: HeldOutRatings, options: TrainOptions) -
     ranks = [rank for rank in RANKS if rank <= max(whole.user_factors.shape[1], RANKS[0])]
     errors = {rank: rmse(truncated(rank), ratings.scale, validation) for rank in ranks}
     best = min(errors, key=errors.__getitem__)
-    return TuningResult(truncated(best), {"rank": best}, {"rank": list(errors.items())})
+    fit = partial(_fit, rank=best, options=options)
+    return TuningResult(truncated(best), fit, {"rank": best}, {"rank": list(errors.items())})
 
 
-SVD = Recipe("svd", "Truncated SVD", _tune, _fit)
+SVD = Recipe("svd", "Truncated SVD", _tune, ("rank",))

@@ -8,6 +8,8 @@ which shrinks the singular values of `P Q'` as softImpute does. An unknown user 
 gets zeros.
 """
 
+from functools import partial
+
 import numpy as np
 
 from starcast_core.arrays import with_unknown_row
@@ -30,13 +32,16 @@ RANK = 14
 
 BIAS_PENALTY = 5
 LAMBDAS = (1.0, 2.0, 4.0, 7.0, 10.0, 14.0, 20.0, 28.0, 40.0, 56.0, 80.0)
+_MIN_LAMBDA = 0.01
+"""With none at all, a user with fewer ratings than factors would have no solution."""
+
 _SWEEPS = {"fast": 5, "default": 10, "best": 20}
 
 
 def _fit(ratings: Ratings, params: Params, options: TrainOptions) -> Ridge:
     """Solve for all users, then for all movies, `sweeps` times. `latest` holds the last two."""
     width, unit = params["rank"] + 2, rating_unit(ratings)
-    penalty = np.full(width, params["lambda"], np.float32)
+    penalty = np.full(width, max(params["lambda"], _MIN_LAMBDA), np.float32)
     penalty[BIAS] = BIAS_PENALTY
     random = np.random.default_rng(options.seed)
     latest = [INITIAL_DEVIATION * random.standard_normal((ratings.n_movies, width), np.float32)]
@@ -55,20 +60,25 @@ def _fit(ratings: Ratings, params: Params, options: TrainOptions) -> Ridge:
     return Ridge(user_factors, baseline, movie_factors, penalty[:-1] * unit**2)
 
 
-def _tune(ratings: Ratings, validation: HeldOutRatings, options: TrainOptions) -> TuningResult:
+def _tune(
+    ratings: Ratings, validation: HeldOutRatings, options: TrainOptions
+) -> TuningResult[Ridge]:
     """Walk from the middle of LAMBDAS until both neighbours of the best have been tried."""
+    lambdas = LAMBDAS if options.lambda_ is None else [options.lambda_]
+    fixed = {"rank": options.rank or RANK, "sweeps": options.sweeps or _SWEEPS[options.preset]}
     errors: dict[int, float] = {}
-    best = len(LAMBDAS) // 2
+    best = len(lambdas) // 2
     while untried := [at for at in (best, best - 1, best + 1) if at not in errors]:
         at = untried[0]
-        if not 0 <= at < len(LAMBDAS):
+        if not 0 <= at < len(lambdas):
             break
-        params = {"rank": RANK, "sweeps": _SWEEPS[options.preset], "lambda": LAMBDAS[at]}
-        scorer = _fit(ratings, params, options)
+        params = fixed | {"lambda": lambdas[at]}
+        fit = partial(_fit, params=params, options=options)
+        scorer = fit(ratings)
         errors[at] = rmse(scorer, ratings.scale, validation)
         if at == best or errors[at] < errors[best]:
-            best, chosen = at, (scorer, params)
-    return TuningResult(*chosen, {"lambda": [(LAMBDAS[at], errors[at]) for at in sorted(errors)]})
+            best, chosen = at, (scorer, fit, params)
+    return TuningResult(*chosen, {"lambda": [(lambdas[at], errors[at]) for at in sorted(errors)]})
 
 
-SVD_REG = Recipe("svd_reg", "Regularized biases + SVD", _tune, _fit)
+SVD_REG = Recipe("svd_reg", "Regularized biases + SVD", _tune, ("rank", "lambda", "sweeps"))

@@ -3,10 +3,11 @@
 import numpy as np
 
 from starcast_core.arrays import Floats
+from starcast_core.network import NO_NETWORK
 from starcast_core.options import Preset
 from starcast_core.ranking.channels import Blends, Channels
 from starcast_core.ranking.kinds import level_bounds
-from starcast_core.ranking.ranker import NO_NETWORK, Movies, Ranker
+from starcast_core.ranking.ranker import Movies, Ranker
 from starcast_training.dataset.timelines import Timelines
 from starcast_training.ranking.channels import CHANNELS
 from starcast_training.ranking.corpus import Corpus

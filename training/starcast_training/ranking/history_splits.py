@@ -6,7 +6,7 @@ at some decision, and holds out all that follows, so that no later view gives a 
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ N_HELD = 5
 class HistorySplit(NamedTuple):
     """A way to hold out some of each history, and the kind of visit that it tests."""
 
-    name: Literal["last_5", "next_visit", "random_5", "test_file"]
+    name: str
     label: str
     visit: Visit
 

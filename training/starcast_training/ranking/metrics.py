@@ -1,4 +1,4 @@
-"""NDCG, recall and coverage of top-10 lists drawn from the whole catalogue."""
+"""NDCG, recall and coverage of lists drawn from the whole catalogue."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from starcast_core.ranking.top_n import top_n
 from starcast_training.ranking.history_splits import HeldOutUser
 
 LIST_LENGTH = 10
-_DISCOUNTS = 1 / np.log2(np.arange(LIST_LENGTH) + 2)
+"""Of the lists that `train` measures."""
 
 
 class Quality(NamedTuple):
@@ -24,24 +24,27 @@ class Quality(NamedTuple):
 def measure(users: Sequence[HeldOutUser], lists: Ints) -> Quality:
     """Compare each user's list with their held-out `liked` movies.
 
-    `lists` has the shape (users, LIST_LENGTH), with UNKNOWN past a list's end. A liked movie that
-    the fit never saw counts as a miss.
+    `lists` has the shape (users, length), with UNKNOWN past a list's end. A liked movie that the
+    fit never saw counts as a miss.
     """
     ndcg, recall = np.zeros((2, len(users)))
+    discounts = 1 / np.log2(np.arange(lists.shape[1]) + 2)
     for number, (user, movies) in enumerate(zip(users, lists.tolist(), strict=True)):
         liked = set(user.liked.tolist()) - {UNKNOWN}
         if hits := [rank for rank, movie in enumerate(movies) if movie in liked]:
-            ndcg[number] = _DISCOUNTS[hits].sum() / _DISCOUNTS[: len(user.liked)].sum()
+            ndcg[number] = discounts[hits].sum() / discounts[: len(user.liked)].sum()
             recall[number] = len(hits) / len(user.liked)
     return Quality(ndcg, recall, len(np.unique(lists[lists != UNKNOWN])))
 
 
-def lists_by(score: Callable[[HeldOutUser], Floats], users: Sequence[HeldOutUser]) -> Ints:
+def lists_by(
+    score: Callable[[HeldOutUser], Floats], users: Sequence[HeldOutUser], length: int = LIST_LENGTH
+) -> Ints:
     """A baseline's lists. `score(user)` returns a new array of shape (movies,)."""
-    lists = np.full((len(users), LIST_LENGTH), UNKNOWN)
+    lists = np.full((len(users), length), UNKNOWN)
     for movies, user in zip(lists, users, strict=True):
         scores = score(user)
         scores[user.had] = -np.inf
-        best = top_n(scores, LIST_LENGTH)
+        best = top_n(scores, length)
         movies[: len(best)] = best
     return lists

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from starcast_core.arrays import Floats, Ints
+from starcast_core.network import Network
 from starcast_core.options import TrainOptions
 from starcast_core.ranking.channels import NEW_VISIT, SAME_VISIT
-from starcast_core.ranking.ranker import Network, Ranker
+from starcast_core.ranking.ranker import Ranker
 from starcast_core.ranking.stages.features import BLEND_ODDS
 from starcast_training.compute.cluster import Threads
 from starcast_training.dataset.timelines import Timelines
-from starcast_training.models.network import fit_network, outputs_of
+from starcast_training.models.network import Schedule, fit_network, outputs_of
 from starcast_training.ranking.examples import Examples, quality, standard_errors
 from starcast_training.ranking.fitting import Fitter
 from starcast_training.ranking.folds import Folds
@@ -122,7 +123,8 @@ def _fit_network(examples: Examples, passes: int, threads: Threads, seed: int) -
         chances *= own.sum(axis=1, keepdims=True) / chances.sum(axis=1, keepdims=True)
         return chances - own
 
-    return fit_network(examples.values, slopes, passes, threads, np.random.default_rng(seed))
+    random = np.random.default_rng(seed)
+    return fit_network(examples.values, slopes, Schedule(passes), threads, random)
 
 
 def _network_weight(network: Network, examples: Examples) -> float:

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from starcast_core.arrays import Floats, Mask
+from starcast_core.arrays import Floats, Ints, Mask
 from starcast_core.data.events import RATING_CODE
-from starcast_core.options import TrainOptions
+from starcast_core.data.times import Visit
+from starcast_core.options import FitOptions, TrainOptions
 from starcast_core.progress import Progress, quietly
 from starcast_core.ranking.channels import USE_OF_VISIT
 from starcast_core.ranking.lister import Lister
@@ -19,7 +20,7 @@ from starcast_training.dataset.timelines import Timelines
 from starcast_training.models.bayesian import plan_for, run_chain
 from starcast_training.ranking.fitting import Fitter
 from starcast_training.ranking.given_split import GivenEntries, split_given
-from starcast_training.ranking.goals import choose_goal
+from starcast_training.ranking.goals import Goal, choose_goal
 from starcast_training.ranking.history_splits import (
     LAST_5,
     NEXT_VISIT,
@@ -47,6 +48,12 @@ _PROTOCOL = (
     "held out had a part in the fit or its settings. The served channels then took in everything."
 )
 
+_LABELS = {
+    "ranker": "Ranker",
+    "popular": "Most popular",
+    "predicted_rating": "Sorted by predicted rating",
+}
+
 _STAGE = "Fitting and evaluating the ranker"
 
 
@@ -60,15 +67,13 @@ def train_ranker(
     progress(_STAGE, 0, 3)
     goal = choose_goal(timelines, options.goal)
     if test is None:
-        methods = (LAST_5, NEXT_VISIT) if timelines.is_mostly_dated else (RANDOM_5,)
-        most = TEST_USERS[options.preset]
-        hold_outs = [split_histories(timelines, goal, own, most, options.seed) for own in methods]
+        hold_outs = ends_of(timelines, goal, options)
     else:
         hold_outs = [split_given(timelines, goal, test)]
     fitter = Fitter(timelines, goal, options.preset)
     ordering = learn_ordering(without_all(timelines, hold_outs), fitter, options)
     progress(_STAGE, 1, 3)
-    reports = [_evaluate(timelines, own, fitter, ordering, options) for own in hold_outs]
+    reports = [_evaluate(timelines, own, fitter, ordering, options.seed) for own in hold_outs]
     progress(_STAGE, 2, 3)
     ranker = ordering.applied_to(fitter.fit(timelines, ordering.worths))
     events = {timelines.kinds[code]: int(timelines.kind_counts[code]) for code in _codes(timelines)}
@@ -81,12 +86,40 @@ def train_ranker(
     )
 
 
+def ends_of(timelines: Timelines, goal: Goal, options: FitOptions) -> list[HoldOut]:
+    """The hold-outs by which lists are measured, unless another is asked for."""
+    methods = (LAST_5, NEXT_VISIT) if timelines.is_mostly_dated else (RANDOM_5,)
+    most = TEST_USERS[options.preset]
+    return [split_histories(timelines, goal, own, most, options.seed) for own in methods]
+
+
+def make_lists(
+    kept: Timelines,
+    users: list[HeldOutUser],
+    visit: Visit,
+    ranker: Ranker,
+    seed: int,
+    length: int = LIST_LENGTH,
+) -> dict[str, Ints]:
+    """These users' lists by a ranker that is fitted on `kept`, and by the baselines of _LABELS."""
+    counts, predictor = ranker.movies.counts.astype(np.float32), NO_PREDICTOR
+    baselines = {"popular": lists_by(lambda _: counts.copy(), users, length)}
+    if kept.kind_counts[RATING_CODE]:
+        predictor = _predictor(kept, users, seed)
+        ranker = ranker.with_ties_by(predictor.baseline[:-1])
+        by_rating = _by_rating(predictor, users, counts > 0)
+        baselines["predicted_rating"] = lists_by(by_rating, users, length)
+    lister = Lister(ranker)
+    queries = Queries.of(
+        [(user.history, user.events) for user in users],
+        [(USE_OF_VISIT[visit], False, user.time) for user in users],
+    )
+    served = lister.lists(queries, lister.everything(), length, predictor=predictor).rows
+    return {"ranker": served} | baselines
+
+
 def _evaluate(
-    timelines: Timelines,
-    hold_out: HoldOut,
-    fitter: Fitter,
-    ordering: Ordering,
-    options: TrainOptions,
+    timelines: Timelines, hold_out: HoldOut, fitter: Fitter, ordering: Ordering, seed: int
 ) -> HoldOutReport:
     """Fit channels without the hold-out, and measure their lists and the baselines' on it."""
     method, users = hold_out.method, [user for user in hold_out.users if len(user.liked)]
@@ -94,27 +127,14 @@ def _evaluate(
     if users:
         kept = without_all(timelines, [hold_out])
         ranker = ordering.applied_to(fitter.fit(kept, ordering.worths))
-        counts, predictor = ranker.movies.counts.astype(np.float32), NO_PREDICTOR
-        lists = {("popular", "Most popular"): lists_by(lambda _: counts.copy(), users)}
-        if kept.kind_counts[RATING_CODE]:
-            predictor = _predictor(kept, users, options.seed)
-            ranker = ranker.with_ties_by(predictor.baseline[:-1])
-            by_rating = lists_by(_by_rating(predictor, users, counts > 0), users)
-            lists["predicted_rating", "Sorted by predicted rating"] = by_rating
-        lister = Lister(ranker)
-        queries = Queries.of(
-            [(user.history, user.events) for user in users],
-            [(use, False, user.time) for user in users],
-        )
-        served = lister.lists(queries, lister.everything(), LIST_LENGTH, predictor=predictor).rows
-        for (model, label), rows in ({("ranker", "Ranker"): served} | lists).items():
+        for model, rows in make_lists(kept, users, method.visit, ranker, seed).items():
             ndcg, recall, listed = measure(users, rows)
             figures = {
                 "ndcg": ndcg.mean(),
                 "recall": recall.mean(),
-                "coverage": listed / len(counts),
+                "coverage": listed / timelines.ratings.n_movies,
             }
-            models.append(ListMetrics(model=model, label=label, **figures))
+            models.append(ListMetrics(model=model, label=_LABELS[model], **figures))
     worths = ordering.worths.tolist()
     return HoldOutReport(
         hold_out=method.name,
@@ -136,7 +156,7 @@ def _codes(timelines: Timelines) -> list[int]:
 
 def _predictor(kept: Timelines, users: list[HeldOutUser], seed: int) -> Predictor:
     """For these users, from a quick fit of `bayesian` to the kept ratings."""
-    ratings, _, user_rows, movie_rows = split_cells(
+    ratings, _, user_rows, movie_rows, _ = split_cells(
         replace(kept.ratings, events=None), np.unique(kept.dropped)
     )
     scorer = run_chain(ratings, plan_for(ratings, "fast"), seed, timed=False)

@@ -1,9 +1,9 @@
 """Each movie's nearest by content, found as a cold movie's stand-ins are."""
 
 from starcast_core.arrays import Floats, Ints
+from starcast_core.kernels.best import place_of, score_of
 from starcast_core.kernels.compiling import kernel_of_steps
 from starcast_core.ranking.stages.arrays import Contents, Tally
-from starcast_core.ranking.stages.best import place_of, score_of
 from starcast_core.ranking.stages.sums import nearest_warm
 
 

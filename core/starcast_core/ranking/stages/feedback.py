@@ -8,6 +8,7 @@ from starcast_core.arrays import UNKNOWN, Array, Floats, Ints
 from starcast_core.data.events import DISLIKE_CODE, RATING_CODE
 from starcast_core.data.history import EventHistory, History
 from starcast_core.data.times import DAY, NO_TIME, VISIT_GAP
+from starcast_core.kernels.best import place_of, score_of
 from starcast_core.kernels.compiling import step
 from starcast_core.ranking.channels import WINDOW
 from starcast_core.ranking.kinds import DISLIKED, HATED, LIKED, NEUTRAL
@@ -20,7 +21,6 @@ from starcast_core.ranking.stages.arrays import (
     Tally,
     Taste,
 )
-from starcast_core.ranking.stages.best import place_of, score_of
 from starcast_core.ranking.stages.sums import nearest_warm
 
 EVENT_WINDOW = 2000

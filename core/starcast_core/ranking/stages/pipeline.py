@@ -5,15 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Floats, Ints
+from starcast_core.kernels.best import place_of, rank_slots, score_of
 from starcast_core.kernels.compiling import kernel_of_steps, step
+from starcast_core.kernels.layers import run_network
+from starcast_core.network import Network
 from starcast_core.ranking.channels import NEW_VISIT, NO_TASTE, SIMILAR, Channels
 from starcast_core.ranking.queries import Lists, Predictor, Queries, Selection
-from starcast_core.ranking.ranker import Movies, Network, Trends
+from starcast_core.ranking.ranker import Movies, Trends
 from starcast_core.ranking.stages import feedback, guards, inputs, proposing, reasons, scoring
 from starcast_core.ranking.stages.arrays import CANDIDATES, Candidates, Contents, Reading, Workspace
-from starcast_core.ranking.stages.best import place_of, rank_slots, score_of
 from starcast_core.ranking.stages.features import describe
-from starcast_core.ranking.stages.network import run_network
 
 
 class Fitted(NamedTuple):
@@ -95,7 +96,8 @@ def make_lists(
         if len(copies.rows):
             _copy(candidates, len(rows), copies, number)
         elif network_weights[use]:
-            run_network(network, network_weights[use], candidates.features, spare, candidates.odds)
+            weight, odds = network_weights[use], candidates.odds
+            run_network(network, weight, candidates.features, spare, odds, len(odds))
 
         if use != SIMILAR:
             guards.place_cold(

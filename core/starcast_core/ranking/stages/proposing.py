@@ -3,6 +3,7 @@
 import numpy as np
 
 from starcast_core.arrays import Array, Floats, Ints, Mask
+from starcast_core.kernels.best import NO_KEY, key_of, place_of, replace_lowest, sort_heap
 from starcast_core.kernels.compiling import step
 from starcast_core.ranking.channels import Channels, Method
 from starcast_core.ranking.queries import Selection
@@ -14,7 +15,6 @@ from starcast_core.ranking.stages.arrays import (
     Inputs,
     Tally,
 )
-from starcast_core.ranking.stages.best import NO_KEY, key_of, place_of, replace_lowest, sort_heap
 from starcast_core.ranking.stages.feedback import is_had
 from starcast_core.ranking.stages.inputs import depth_of
 from starcast_core.ranking.stages.sums import add_links, add_one, clear, sum_profile

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from starcast_core.arrays import Array, Floats, Ints
+from starcast_core.kernels.best import NO_KEY, key_of, replace_lowest, sort_heap
 from starcast_core.kernels.compiling import step
 from starcast_core.ranking.links import Links
 from starcast_core.ranking.stages.arrays import Contents, Tally
-from starcast_core.ranking.stages.best import NO_KEY, key_of, replace_lowest, sort_heap
 
 _TOUCH = np.float32(1e-30)
 """Takes the place of a total that comes to 0, which would look untouched."""

@@ -1,7 +1,7 @@
 """Reading the user, the movie and the time of each row: all that pairs to predict have."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -37,6 +37,8 @@ class Pairs:
     users: EncodedColumn
     movies: EncodedColumn
     times: Ints
+    has_ratings: bool = field(default=False, kw_only=True)
+    """Whether the source has a column that is named like one of ratings."""
 
     def __len__(self) -> int:
         return len(self.times)
@@ -61,7 +63,8 @@ def read_pairs(source: Source, options: ReadOptions) -> Pairs:
     """The pairs to predict, in the source's order and with its repeats. A bad row is refused."""
     rows = PairRows(source, (USER, MOVIE, TIME), options)
     rows.bad_rows.refuse_or_write(None, {}, "")
-    return rows.pairs
+    has_ratings = bool(ColumnFinder((RATING,), options).matches(RATING, rows.table.header))
+    return replace(rows.pairs, has_ratings=has_ratings)
 
 
 class PairRows:

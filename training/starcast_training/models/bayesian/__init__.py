@@ -5,6 +5,7 @@ their priors, and `posterior` averages the draws into a scorer. `time_effects` a
 """
 
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from starcast_core.options import Preset, TrainOptions
 from starcast_core.rating.bayesian import Bayesian, BayesianTime
@@ -12,9 +13,9 @@ from starcast_training.dataset.ratings import HeldOutRatings, Ratings
 from starcast_training.models.bayesian.posterior import Posterior
 from starcast_training.models.bayesian.sampler import Plan, Sampler
 from starcast_training.models.bayesian.time_effects import TimeEffects
-from starcast_training.models.recipe import Params, Recipe, TuningResult
+from starcast_training.models.recipe import Recipe, TuningResult
 
-_WIDTHS = ((3_000_000, 64), (700_000, 48), (20_000, 32), (0, 16))
+_WIDTHS = ((3_000_000, 64), (350_000, 48), (20_000, 32), (0, 16))
 """From so many ratings on, a row has this many floats: the rank, the bias and a spare column."""
 
 _DENSE = 20
@@ -79,25 +80,40 @@ def run_chain(ratings: Ratings, plan: Plan, seed: int, timed: bool) -> Bayesian:
     return Bayesian(**posterior.fields())
 
 
-def _fit(timed: bool, ratings: Ratings, params: Params, options: TrainOptions) -> Bayesian:
-    return run_chain(ratings, Plan(**params), options.seed, timed)
-
-
-def _tune(
-    timed: bool, ratings: Ratings, validation: HeldOutRatings, options: TrainOptions
-) -> TuningResult:
+def short_plan(plan: Plan, most: int = _MAX_SWEEPS) -> Plan:
     """A short chain is enough to compare this model with others, and to calibrate it."""
+    sweeps = min(plan.sweeps, most, max(_MIN_TUNING_SWEEPS, plan.sweeps // _TUNING_SHARE))
+    return plan._replace(sweeps=sweeps, burn_in=min(plan.burn_in, sweeps // 3))
+
+
+def tune_chain(
+    timed: bool, ratings: Ratings, validation: HeldOutRatings, options: TrainOptions
+) -> TuningResult[Bayesian]:
+    """Its `params` are the fields of a `Plan`: that for the size of the data, less any fixed."""
     plan = plan_for(ratings, options.preset, more=len(validation.values))
-    sweeps = min(plan.sweeps, max(_MIN_TUNING_SWEEPS, plan.sweeps // _TUNING_SHARE))
-    short = plan._replace(sweeps=sweeps, burn_in=min(plan.burn_in, sweeps // 3))
-    return TuningResult(run_chain(ratings, short, options.seed, timed), plan._asdict())
+    sweeps = options.sweeps or plan.sweeps
+    burn_in = min(plan.burn_in, sweeps // 3) if options.sweeps else plan.burn_in
+    plan = plan._replace(rank=options.rank or plan.rank, sweeps=sweeps, burn_in=burn_in)
+    fit = partial(_shared_chain, seed=options.seed, timed=timed)
+    return TuningResult(fit(ratings, short_plan(plan)), partial(fit, plan=plan), plan._asdict())
 
 
-BAYESIAN = Recipe("bayesian", "Bayesian factors", partial(_tune, False), partial(_fit, False))
+def _shared_chain(ratings: Ratings, plan: Plan, seed: int, timed: bool) -> Bayesian:
+    """`run_chain`, but only once, since `stacked` builds on the same fits."""
+    fits, key = _FITS.setdefault(ratings, {}), (plan, seed, timed)
+    if key not in fits:
+        fits[key] = run_chain(ratings, *key)
+    return fits[key]
+
+
+_FITS = WeakKeyDictionary[Ratings, dict[tuple[Plan, int, bool], Bayesian]]()
+
+_SETTINGS = "rank", "sweeps"
+BAYESIAN = Recipe("bayesian", "Bayesian factors", partial(tune_chain, False), _SETTINGS)
 BAYESIAN_TIME = Recipe(
     "bayesian_time",
     "Bayesian factors + time",
-    partial(_tune, True),
-    partial(_fit, True),
+    partial(tune_chain, True),
+    _SETTINGS,
     is_default=False,
 )

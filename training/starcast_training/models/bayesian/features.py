@@ -7,7 +7,7 @@ import numpy as np
 
 from starcast_core.arrays import Floats, Ints, with_unknown_row
 from starcast_core.features.matrix import GENRES, YEAR, FeatureMatrix
-from starcast_core.rating.bayesian import prior_features
+from starcast_core.rating.bayesian import Bayesian, prior_features
 from starcast_training.dataset.ratings import Ratings, Side
 from starcast_training.models.bayesian.dense_blocks import DenseBlock, useful_blocks
 from starcast_training.models.linear_algebra import leading_eigenvectors, multiply
@@ -18,6 +18,9 @@ _LEAST_ACTIVE = 0.1
 _CONSTANT, _COUNT, _EMBEDDING, _FIRST_BLOCK = 0, 1, 2, 5
 _EMBEDDING_GROUP_STARTS = (8, 32)
 """The groups of features. The embedding has three, since its first columns matter most."""
+
+_ALWAYS = GENRES, YEAR
+"""Fields of movies that need pass no test."""
 
 _MEAN_SHRINKAGE = 5
 """In choosing blocks, a mean is taken with this many average ratings added to it."""
@@ -68,9 +71,18 @@ def side_information(
     movies = _features_of_side(by_movie * root_singular_values, seen_by_movie.counts)
     return SideInformation(
         _with_blocks(users, ratings.user_features, ratings.users, ratings, ()),
-        _with_blocks(movies, ratings.movie_features, ratings.movies, ratings, (GENRES, YEAR)),
+        _with_blocks(movies, ratings.movie_features, ratings.movies, ratings, _ALWAYS),
         with_unknown_row(by_movie * movie_weights / root_singular_values),
         _typical_count(seen_by_user.counts),
+    )
+
+
+def useful_movie_fields(ratings: Ratings, fit: Bayesian) -> list[str]:
+    """The fields of movies that pass the prior's tests, given a fit on these ratings."""
+    counts = ratings.seen[1].counts
+    features = _features_of_side(fit.movie_embeddings[:-1], counts)
+    return list(
+        _with_blocks(features, ratings.movie_features, ratings.movies, ratings, _ALWAYS).blocks
     )
 
 

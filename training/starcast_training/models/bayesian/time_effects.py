@@ -10,7 +10,7 @@ import numpy as np
 from starcast_core.arrays import Floats, Ints, starts_of
 from starcast_core.data.times import DAY, NO_TIME
 from starcast_core.rating.bayesian import TimeEffect
-from starcast_training.compute.kernels.rows import RowPosteriors, products
+from starcast_training.compute.kernels.rows import RowPosteriors, padded, products
 from starcast_training.dataset.ratings import Side
 from starcast_training.dataset.shards import Shard
 from starcast_training.models.alternating import RowRegressions, as_regressors, solve_shard
@@ -82,6 +82,7 @@ class TimeEffects:
         sampler, unit = self.sampler, self.sampler.unit
         users, movies = sampler.users.draws * unit, as_regressors(sampler.movies.draws)
         users[:, -1] = unit
+        users, movies = padded(users), padded(movies)
         weights = sampler.users.tau * np.float32(sampler.alpha / unit**2), sampler.movies.tau
         for kind, old in enumerate(self.biases):
             model = users, movies, sampler.ratings.mean, *weights

@@ -1,0 +1,111 @@
+"""Calling the kernel of `stacked`, with arrays of exactly the types that it reads."""
+
+import threading
+from collections.abc import Sequence
+
+import numpy as np
+
+from starcast_core.arrays import Array, Floats, Rows, read_only, starts_of
+from starcast_core.data.history import NO_EVENTS, NO_HISTORY, EventHistory, History
+from starcast_core.data.scale import Scale
+from starcast_core.kernels.compiling import for_types_of
+from starcast_core.rating.scorer import Forecast, Raters
+from starcast_core.rating.stacked import Stacked
+from starcast_core.rating.stacked_features import (
+    FIFTHS,
+    OF_MOVIE,
+    OUTPUTS,
+    PLACES,
+    SLOTS,
+    Fitted,
+    Pasts,
+    forecast_pairs,
+)
+
+_PAST_TYPES = np.int64, np.int32, np.float32, np.int64, np.int32, np.uint8
+
+
+def ends_of_fifths(scale: Scale) -> Floats:
+    """A rating is in the first fifth of the scale whose end it is under. Shape: (FIFTHS,)."""
+    ends = np.linspace(scale.low, scale.high, FIFTHS + 1, dtype=np.float32)[1:]
+    ends[-1] = np.finfo(np.float32).max
+    return ends
+
+
+class Forecaster:
+    """Threads may share it."""
+
+    def __init__(self, scorer: Stacked) -> None:
+        levels = scorer.mean, scorer.unit, scorer.scale.liked, *ends_of_fifths(scorer.scale)
+        of_movies = scorer.movie_noise, scorer.movie_uncertainty, scorer.movie_statistics
+        self._fitted = Fitted._make(
+            [
+                *scorer.linear_part(),
+                *(np.ascontiguousarray(own, np.float32) for own in of_movies),
+                scorer.neighbours,
+                scorer.network,
+                np.array(levels, np.float32),
+            ]
+        )
+        rated, had = scorer.histories, scorer.events
+        self._pasts = _typed(
+            rated.starts, rated.movies, rated.ratings, had.starts, had.movies, had.kinds
+        )
+        self._width, self._of_thread = (
+            OF_MOVIE + scorer.movie_statistics.shape[1],
+            threading.local(),
+        )
+        table, rows = np.zeros((0, 0), np.float32), np.zeros(0, np.int64)
+        given = read_only(self._fitted), read_only(self._pasts), table, rows, rows
+        self._kernel = for_types_of(forecast_pairs, *given, *self._workspace(), table)
+
+    def forecast(self, raters: Raters, movies: Rows) -> Forecast:
+        """See `Scorer.forecast`."""
+        found = self._fill(raters, movies, OUTPUTS)
+        if raters.factors.ndim == 1 and not isinstance(movies, np.ndarray):
+            found = found[:, 0]
+        return Forecast(found[0], found[1], found[2])
+
+    def features(self, raters: Raters, movies: Rows) -> Floats:
+        """What the network reads of each pair. Shape: (pairs, features)."""
+        return self._fill(raters, movies, self._width).T
+
+    def _fill(self, raters: Raters, movies: Rows, height: int) -> Floats:
+        pasts, owners = self._pasts, raters.rows
+        if raters.timelines is not None:
+            pasts, owners = _pasts_of(raters.timelines), raters.owners
+        factors = np.array(raters.factors, np.float32, copy=None, order="C", ndmin=2)
+        owners = np.array(owners, np.int64, copy=None, order="C", ndmin=1)
+        movies = np.array(movies, np.int64, copy=None, order="C", ndmin=1)
+        out = np.empty((height, len(movies) if len(owners) == 1 else len(owners)), np.float32)
+        self._kernel(self._fitted, pasts, factors, owners, movies, *self._workspace(), out)
+        return out
+
+    def _workspace(self) -> tuple[Array, Floats, Floats]:
+        try:
+            work: tuple[Array, Floats, Floats] = self._of_thread.work
+        except AttributeError:
+            network = self._fitted.network
+            rows = max(self._width, OUTPUTS + network.first.shape[1] + network.second.shape[1])
+            work = self._of_thread.work = (
+                np.zeros(PLACES, np.uint8),
+                np.zeros((self._width, SLOTS), np.float32),
+                np.zeros(rows * SLOTS, np.float32),
+            )
+        return work
+
+
+def _pasts_of(timelines: Sequence[tuple[History, EventHistory]]) -> Pasts:
+    if len(timelines) == 1:
+        ((rated, ratings, _), (movies, kinds, _)) = timelines[0]
+        return _typed((0, len(rated)), rated, ratings, (0, len(movies)), movies, kinds)
+    columns: list[Array] = []
+    for side, empty in enumerate([NO_HISTORY, NO_EVENTS]):
+        parts = [timeline[side] for timeline in timelines]
+        columns.append(starts_of([len(own.movies) for own in parts]))
+        columns += (np.concatenate([empty[at], *(own[at] for own in parts)]) for at in (0, 1))
+    return _typed(*columns)
+
+
+def _typed(*columns: Array | tuple[int, int]) -> Pasts:
+    return Pasts._make(map(np.ascontiguousarray, columns, _PAST_TYPES, strict=True))

@@ -1,0 +1,1 @@
+"""An analyst's tools: comparing models on splits of their choice, and looking into a fit."""

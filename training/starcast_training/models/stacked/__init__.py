@@ -1,0 +1,100 @@
+"""`bayesian`, and a network that corrects it from what the user made of similar movies.
+
+`neighbours` finds those movies, `assembly` makes the scorer, and `examples` the pairs from which
+the network learns. It is learned once, in tuning, and then set on each fit of `bayesian`.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from starcast_core.arrays import Floats, Ints
+from starcast_core.network import Network
+from starcast_core.options import TrainOptions
+from starcast_core.rating.bayesian import Bayesian
+from starcast_core.rating.stacked_features import OUTPUTS
+from starcast_training.dataset.ratings import HeldOutRatings, Ratings
+from starcast_training.models.alternating import rating_unit
+from starcast_training.models.bayesian import BAYESIAN, short_plan, tune_chain
+from starcast_training.models.bayesian.features import useful_movie_fields
+from starcast_training.models.bayesian.sampler import Plan
+from starcast_training.models.network import Schedule, fit_network
+from starcast_training.models.recipe import Recipe, TuningResult
+from starcast_training.models.stacked.assembly import assemble
+from starcast_training.models.stacked.examples import Examples, Fold, examples_of
+
+_FEWEST_RATINGS = 1500
+"""From fewer, no network can be learned, and the model is `bayesian` itself."""
+
+
+class _Effort(NamedTuple):
+    """Folds of this `share` are used until they hold so many `examples`, or none is left."""
+
+    examples: int
+    share: float
+    sweeps: int
+    """The most, in a fold's chain."""
+
+
+_EFFORTS = {
+    "fast": _Effort(50_000, 0.2, 16),
+    "default": _Effort(400_000, 0.2, 25),
+    "best": _Effort(700_000, 0.1, 50),
+}
+
+_PASSES, _BATCH = 8, 512
+
+_DECAY = 450
+"""The weight decay times the count of steps, so that fewer examples make a smoother network."""
+
+_SCALE_WEIGHT, _LIKED_WEIGHT = 0.15, 0.5
+"""Of two losses, beside the squared error of the rating."""
+
+_MAX_SURPRISE = 12
+"""A squared error counts as at most this many variances, so that no outlier upsets a step."""
+
+
+def _tune(
+    ratings: Ratings, validation: HeldOutRatings, options: TrainOptions
+) -> TuningResult[Bayesian]:
+    base = tune_chain(False, ratings, validation, options)
+    if ratings.count < _FEWEST_RATINGS:
+        return base
+    fields = useful_movie_fields(ratings, base.scorer)
+    wanted, share, sweeps = _EFFORTS[options.preset]
+    share = min(share, wanted / ratings.count)
+    count = min(math.ceil(round(wanted / (share * ratings.count), 6)), round(1 / share))
+    folds = [Fold(n * share, (n + 1) * share, options.seed, n) for n in range(count)]
+    plan = short_plan(Plan(**base.params), sweeps)
+    examples = Examples.join([examples_of(ratings, fold, plan, fields) for fold in folds])
+    network = _learn(ratings, *examples, options.seed)
+    return replace(
+        base,
+        scorer=assemble(ratings, base.scorer, fields, network),
+        fit=lambda more: assemble(more, base.fit(more), fields, network),
+        params=base.params | {"examples": len(examples.ratings), "fields": fields},
+    )
+
+
+def _learn(ratings: Ratings, features: Floats, given: Floats, seed: int) -> Network:
+    """Minimize the squared error, a normal error's log loss, and the log loss of being liked."""
+    targets = (given - np.float32(ratings.mean)) / np.float32(rating_unit(ratings))
+    is_liked, starts = given >= ratings.scale.liked, np.ascontiguousarray(features[:, :OUTPUTS])
+
+    def slopes(added: Floats, positions: Ints) -> Floats:
+        scores, log_scales, odds = (starts[positions] + added).T
+        errors = scores - targets[positions]
+        surprises = np.minimum(errors**2 * np.exp(-2 * log_scales.clip(min=-20)), _MAX_SURPRISE)
+        misses = special.expit(odds) - is_liked[positions]
+        return np.column_stack([errors, _SCALE_WEIGHT * (1 - surprises), _LIKED_WEIGHT * misses])
+
+    schedule = Schedule(_PASSES, _BATCH)
+    schedule = schedule._replace(decay=_DECAY / (_PASSES * schedule.steps_per_pass(len(given))))
+    threads, random = ratings.cluster.local, np.random.default_rng(seed)
+    return fit_network(features[:, None], slopes, schedule, threads, random, OUTPUTS)
+
+
+STACKED = Recipe("stacked", "Bayesian factors + network", _tune, BAYESIAN.settings, base=BAYESIAN)

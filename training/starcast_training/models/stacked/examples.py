@@ -1,0 +1,114 @@
+"""What the network learns from: pairs that `bayesian` and the neighbours were fitted without.
+
+Each fold of them costs a short chain on all other ratings.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from starcast_core.arrays import UNKNOWN, Array, Floats, Mask
+from starcast_core.data.history import NO_EVENTS, NO_HISTORY, History
+from starcast_core.network import NO_NETWORK
+from starcast_core.rating.scorer import Evidence, Raters
+from starcast_core.rating.stacked import Stacked
+from starcast_training.dataset.ratings import HeldOutRatings, Ratings
+from starcast_training.dataset.shards import Shard
+from starcast_training.dataset.splits import lottery, pair_hashes
+from starcast_training.models.bayesian import run_chain
+from starcast_training.models.bayesian.sampler import Plan
+from starcast_training.models.stacked.assembly import assemble
+
+_NEW_MOVIES = 0.04
+"""The share of movies that lose all their ratings in a fold, to stand for new ones. Otherwise a
+movie with no rating would always be an obscure one, which a new release is not."""
+
+_NEWCOMERS, _MAX_NEWCOMERS = 0.03, 2000
+"""The share of a fold's ratings that are given once more, as if by a newcomer."""
+
+_NEWCOMER_RATINGS = 0, 0, 1, 1, 2, 3, 4, 6, 9, 13, 20
+"""How many of the user's other ratings a newcomer has, by lot."""
+
+_SALT = 2**33
+"""Of the folds' hashes. It is above that of any test or validation split."""
+
+
+class Examples(NamedTuple):
+    """Shapes: (examples, features) and (examples,)."""
+
+    features: Floats
+    ratings: Floats
+
+    @classmethod
+    def join(cls, parts: Sequence[Examples]) -> Examples:
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+
+
+class Fold(NamedTuple):
+    """The pairs whose hashes, as shares of their range, are from `start` to under `stop`."""
+
+    start: float
+    stop: float
+    seed: int
+    number: int
+
+
+def examples_of(ratings: Ratings, fold: Fold, plan: Plan, fields: Sequence[str]) -> Examples:
+    """Fit without the fold, by this plan, and describe the fold's pairs."""
+    draws = lottery(ratings.movie_hashes, [fold.seed, fold.number])
+    is_new = draws < np.uint64(_NEW_MOVIES * 2**64)
+    is_new &= ratings.movie_counts < ratings.count * _NEW_MOVIES
+    hashes = ratings.user_hashes, ratings.movie_hashes
+    kept, held, *_ = ratings.split(_is_held, *hashes, fold, is_new)
+    in_fold = np.concatenate(list(ratings.map_users(_in_fold_of_held, *hashes, fold, is_new)))
+    held = held.take(in_fold)
+    base = run_chain(kept, plan, fold.seed + fold.number, timed=False)
+    scorer = assemble(kept, base, fields, NO_NETWORK)
+
+    def describe(block: Array) -> Examples:
+        raters = scorer.raters(held.users[block])
+        return Examples(scorer.forecaster.features(raters, held.movies[block]), held.values[block])
+
+    blocks = np.array_split(np.arange(len(held.values)), 8)
+    random = np.random.default_rng([fold.seed, fold.number])
+    return Examples.join(
+        [*kept.cluster.local.map(describe, blocks), _newcomers(scorer, held, random)]
+    )
+
+
+def _newcomers(scorer: Stacked, held: HeldOutRatings, random: np.random.Generator) -> Examples:
+    """Some held-out ratings, by users who are folded in with only a few of their other ratings.
+
+    Where every stored user has many ratings, the network would otherwise never meet one with few.
+    """
+    count = min(int(_NEWCOMERS * len(held.values)), _MAX_NEWCOMERS)
+    chosen = random.choice(len(held.values), count, replace=False)
+    timelines, factors = [], np.empty((count, scorer.user_factors.shape[1]), np.float32)
+    for number, user in enumerate(held.users[chosen].tolist()):
+        whole = scorer.histories[user]
+        few = random.permutation(len(whole.movies))[: random.choice(_NEWCOMER_RATINGS)]
+        evidence = Evidence(History._make(column[few] for column in whole))
+        factors[number] = scorer.fold_in(UNKNOWN, Evidence(NO_HISTORY), evidence)
+        timelines.append((evidence.history, NO_EVENTS))
+    raters = Raters(np.full(count, UNKNOWN), factors, timelines, np.arange(count))
+    return Examples(scorer.forecaster.features(raters, held.movies[chosen]), held.values[chosen])
+
+
+def _is_in_fold(shard: Shard, user_hashes: Array, movie_hashes: Array, fold: Fold) -> Mask:
+    places = pair_hashes(shard, user_hashes, movie_hashes, _SALT + fold.seed) / 2**64
+    return (fold.start <= places) & (places < fold.stop)
+
+
+def _is_held(
+    shard: Shard, user_hashes: Array, movie_hashes: Array, fold: Fold, is_new: Mask
+) -> Mask:
+    return _is_in_fold(shard, user_hashes, movie_hashes, fold) | is_new[shard.columns]
+
+
+def _in_fold_of_held(
+    shard: Shard, user_hashes: Array, movie_hashes: Array, fold: Fold, is_new: Mask
+) -> Mask:
+    """Whether each entry that `_is_held` is in the fold. A new movie's others are only dropped."""
+    in_fold = _is_in_fold(shard, user_hashes, movie_hashes, fold)
+    return in_fold[in_fold | is_new[shard.columns]]
