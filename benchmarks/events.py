@@ -50,9 +50,11 @@ def hidden_stars(data):
     rows = []
     for name, store in stores.items():
         movies = data / "ml-1m" / "movies.dat"
-        with starcast.fit(movies=movies, models=["bayesian"], test=test, **store) as fitted:
-            rows.append([name, f"{fitted.rmse()['bayesian'].rmse:.4f}"])
-    show(["ML-1M", "RMSE of bayesian"], rows)
+        result = starcast.evaluate(
+            movies=movies, models=["bayesian", "stacked"], test=test, **store
+        )
+        rows.append([name, *(f"{own:.4f}" for own in result.ratings.rmse)])
+    show(["ML-1M", "RMSE of bayesian", "Of stacked"], rows)
 
 
 def each_set(data):

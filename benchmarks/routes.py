@@ -48,7 +48,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, Starcast(db := f"{folder}/a.db") as store:
         ratings, movies = synthetic.write(Path(folder), RATINGS, USERS, MOVIES)
         store.import_ratings(ratings, movies=movies)
-        store.train(models=["bayesian"])
+        store.train(models=["stacked"])
         rows = []
         with serve(db, "direct") as direct, serve(db, "stock") as stock:
             for name, call in CALLS.items():

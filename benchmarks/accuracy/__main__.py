@@ -15,7 +15,7 @@ from benchmarks.accuracy.peers import Peers
 from starcast_core.options import TrainOptions
 from starcast_training.compute.cluster import one_blas_thread
 from starcast_training.dataset.splits import split_validation
-from starcast_training.models.bayesian import plan_for, run_chain
+from starcast_training.models.bayesian import BAYESIAN, plan_for, run_chain
 from starcast_training.models.recipe import rmse
 from starcast_training.models.stacked import STACKED
 
@@ -33,14 +33,17 @@ def ours(train, test, seed, preset, timed=False, **changes):
 
 
 def stacked(train, test, seed, preset):
-    """RMSE, and the seconds of both its tuning and its fit."""
+    """RMSE and seconds of `bayesian`, and then of `stacked`, whose time takes in all its tuning."""
     started, options = time.perf_counter(), TrainOptions(seed=seed, preset=preset)
-    scorer = STACKED.tune(*split_validation(train, options)[:2], options).fit(replace(train))
-    seconds = time.perf_counter() - started
-    return rmse(scorer, train.scale, test), seconds
+    inner, train = split_validation(train, options)[:2], replace(train)
+    tuned = [recipe.tune(*inner, options) for recipe in (BAYESIAN, STACKED)]
+    tuned_at, base = time.perf_counter(), tuned[0].fit(train)
+    fitted_at, scorer = time.perf_counter(), tuned[1].fit(train)
+    seconds = fitted_at - tuned_at, time.perf_counter() - started
+    return zip((rmse(own, train.scale, test) for own in (base, scorer)), seconds, strict=True)
 
 
-def compare(folder, peers, presets):
+def compare(folder, peers, preset):
     name, results, traces = folder.name, {}, {}
     timed = name in TIMED
     for seed in SEEDS:
@@ -51,12 +54,11 @@ def compare(folder, peers, presets):
             fit = peers.run(program, settings, name, seed, train, test, fresh=not slow)
             results.setdefault(peer, []).append((fit["rmse"], fit["cpu" if slow else "wall"]))
             traces.setdefault(peer, fit["trace"] if slow else [(fit["wall"], fit["rmse"])])
-        for preset in presets:
-            results.setdefault(f"bayesian {preset}", []).append(ours(train, test, seed, preset))
-            if preset != "fast":
-                results.setdefault(f"stacked {preset}", []).append(
-                    stacked(train, test, seed, preset)
-                )
+        results.setdefault("bayesian fast", []).append(ours(train, test, seed, "fast"))
+        for model, own in zip(
+            ("bayesian", "stacked"), stacked(train, test, seed, preset), strict=True
+        ):
+            results.setdefault(f"{model} {preset}", []).append(own)
         if timed:
             results.setdefault("bayesian_time", []).append(ours(train, test, seed, "default", True))
     means = {system: np.mean(fits, axis=0) for system, fits in results.items()}
@@ -108,13 +110,13 @@ if __name__ == "__main__":
     parser = sets.parser(__doc__)
     parser.add_argument("--cache", type=Path, default=Path("peer-fits"))
     parser.add_argument("--plot", type=Path, help="a picture to write; it needs matplotlib")
-    parser.add_argument("--presets", nargs="+", default=["fast", "default"])
+    parser.add_argument("--preset", choices=["default", "best"], default="default")
     given = parser.parse_args()
     given.cache.mkdir(exist_ok=True)
     others = given.peers and Peers(given.peers, given.cache)
     with one_blas_thread():
         ours(*sets.split(given.data / given.sets[0], 0), 0, "fast", timed=True)  # To compile.
         for each in given.sets:
-            _, seen = compare(given.data / each, others, given.presets)
+            _, seen = compare(given.data / each, others, given.preset)
             if each == "ml-1m" and others:
                 race(given.data / each, others, seen, given.plot)

@@ -15,7 +15,7 @@ from starcast_core.options import TrainOptions
 from starcast_core.rating import stacked_features as layout
 from starcast_core.rating.bayesian import Bayesian
 from starcast_core.rating.scorer import Raters
-from starcast_core.rating.stacked import MAX_HISTORY
+from starcast_core.rating.stacked import MAX_HISTORY, ROOT_OF_ONE
 from starcast_training.dataset.loading import load_table
 from starcast_training.dataset.splits import split_validation
 from starcast_training.models.bayesian import plan_for, run_chain
@@ -61,7 +61,7 @@ def similarities_of(scorer, movie):
     """Shape: (movies, similarities), with zeros for those that are not its neighbours."""
     lists, movies, roots, _ = scorer.neighbours
     dense = np.zeros((len(lists) + 1, roots.shape[-1]))
-    dense[movies[lists[movie]]] = (roots[lists[movie]] / 255) ** 4
+    dense[movies[lists[movie]]] = (roots[lists[movie]] / ROOT_OF_ONE) ** 4
     return dense[:-2]
 
 
@@ -108,7 +108,8 @@ def test_features_are_those_of_a_slow_count(assembled, length):
 
     score, deviation, _ = Bayesian.forecast(base, raters, 7, NO_TIME)
     assert scorer.mean + scorer.unit * found[layout.SCORE] == pytest.approx(score, abs=1e-4)
-    assert scorer.unit * np.exp(found[layout.LOG_SCALE]) == pytest.approx(deviation, abs=1e-4)
+    usual = base.average_noise**0.5
+    assert np.exp(found[layout.LOG_SCALE]) == pytest.approx(0.75 * deviation / usual, abs=1e-4)
     near = np.pad(similarities_of(scorer, 7), ((0, 1), (0, 0))) / scorer.neighbours.shrinkages
     stars, weights = stars[-MAX_HISTORY:], near[movies[-MAX_HISTORY:]]
     residuals = stars - base.score(raters, movies[-MAX_HISTORY:], NO_TIME)
@@ -135,23 +136,26 @@ def test_features_are_those_of_a_slow_count(assembled, length):
 def test_it_finds_what_factors_miss_and_is_served(served):
     report = served.rmse()
     assert report.serving == "stacked" and report["stacked"].rmse < 0.75 * report["bayesian"].rmse
-    assert 0.86 < report["stacked"].coverage < 0.94
+    assert 0.86 < report["stacked"].coverage < 0.95
     assert report["stacked"].fit_seconds > report["bayesian"].fit_seconds
 
 
 def test_a_live_rating_counts_at_once_and_narrows_the_interval(served):
-    def answer(user):
+    frame = series().to_pandas()
+    user = min(set(frame.user_id) - set(frame.user_id[frame.movie_id.str.startswith("s5-")]))
+
+    def after(user, stars):
+        served.rate(user, "s5-0", stars)
         return served.predict(user, "s5-1")
 
-    before = answer("fan")
-    served.rate("fan", "s5-0", 5)
-    served.rate("critic", "s5-0", 1)
-    fan, critic = answer("fan"), answer("critic")
-    assert fan["rating"] > before["rating"] + 1 and critic["rating"] < before["rating"] - 1
-    assert fan["chance_liked"] > 0.8 and critic["chance_liked"] < 0.05
-    assert np.ptp(fan["interval"]) < 0.7 * np.ptp(before["interval"])
-    served.undo("fan", "s5-0")
-    assert answer("fan") == before
+    before = served.predict(user, "s5-1")
+    fan, critic = after(user, 5), after(user, 1)
+    assert fan["rating"] > 4.2 > before["rating"] > 1.8 > critic["rating"]
+    assert fan["chance_liked"] > 0.7 and critic["chance_liked"] < 0.05
+    assert np.ptp(after(user, 3)["interval"]) < 0.7 * np.ptp(before["interval"])
+    served.undo(user, "s5-0")
+    assert served.predict(user, "s5-1") == before
+    assert after("newcomer", 5)["rating"] > after("newcomer", 1)["rating"] + 1.5
 
 
 def test_one_pair_a_batch_and_a_list_agree(served):

@@ -32,6 +32,11 @@ def step[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     return cast("Callable[P, T]", njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))
 
 
+def exact_kernel[**P, T](function: Callable[P, T]) -> Callable[P, T]:
+    """A `kernel_of_steps` that rounds as NumPy does, and heeds NaN."""
+    return _kept(function, _nrt=False, fastmath=False)
+
+
 def for_types_of(function: Any, *arguments: Any) -> Callable[..., None]:
     """A kernel, compiled for arguments like these. It must be given no others, for it checks none.
 
@@ -44,9 +49,9 @@ def for_types_of(function: Any, *arguments: Any) -> Callable[..., None]:
 def _kept[**P, T](function: Callable[P, T], **options: Any) -> Callable[P, T]:
     function.__qualname__ += f"_{_digest(Path(inspect.getfile(function)).parent)}"
     try:
-        compiled = njit(cache=True, **_OPTIONS, **options)(function)
+        compiled = njit(cache=True, **_OPTIONS | options)(function)
     except RuntimeError:  # No folder is writable.
-        compiled = njit(**_OPTIONS, **options)(function)
+        compiled = njit(**_OPTIONS | options)(function)
     return cast("Callable[P, T]", compiled)
 
 

@@ -84,6 +84,10 @@ class Bayesian(Linear):
     """The mean, over ratings, of the outer product of the movie's factors. The same shape."""
     attribute_effects: dict[str, AttributeEffect] = field(default_factory=dict, kw_only=True)
 
+    @property
+    def average_noise(self) -> float:
+        return float(self.user_factors.item(UNKNOWN, NOISE))
+
     def forecast(self, raters: Raters, movies: Rows, times: Ints | int) -> Forecast:
         """Its `error_scales` are the standard deviation of each pair's rating."""
         columns = raters.factors.T
@@ -98,7 +102,7 @@ class Bayesian(Linear):
         regressors = self.movie_factors[movies, :NOISE].astype(np.float64)
         residuals = history.ratings - self.baseline[movies] - regressors @ prior
         movie_noise, movie_uncertainty = self.movie_noise[movies], self.movie_uncertainty[movies]
-        noise = average_noise = self.user_factors.item(UNKNOWN, NOISE)
+        noise = average_noise = self.average_noise
         for _ in range(_NOISE_ROUNDS):
             weights = 1 / (noise * movie_noise + movie_uncertainty)
             weighted = regressors.T * weights
@@ -123,7 +127,7 @@ class Bayesian(Linear):
 
     def fold_in(self, user: int, old: Evidence, new: Evidence) -> Floats:
         factors = super().fold_in(user, old, new).copy()
-        least = self.user_factors[UNKNOWN, NOISE] / _MAX_NOISE_DROP, 0
+        least = self.average_noise / _MAX_NOISE_DROP, 0
         factors[NOISE:] = np.maximum(factors[NOISE:], least)
         return factors
 

@@ -15,10 +15,9 @@ from starcast_core.rating.stacked_features import (
     FIFTHS,
     OF_MOVIE,
     OUTPUTS,
-    PLACES,
-    SLOTS,
     Fitted,
     Pasts,
+    Workspace,
     forecast_pairs,
 )
 
@@ -36,7 +35,8 @@ class Forecaster:
     """Threads may share it."""
 
     def __init__(self, scorer: Stacked) -> None:
-        levels = scorer.mean, scorer.unit, scorer.scale.liked, *ends_of_fifths(scorer.scale)
+        units = scorer.unit, scorer.unit * scorer.error_ratio
+        levels = scorer.mean, *units, scorer.average_noise, *ends_of_fifths(scorer.scale)
         of_movies = scorer.movie_noise, scorer.movie_uncertainty, scorer.movie_statistics
         self._fitted = Fitted._make(
             [
@@ -57,13 +57,11 @@ class Forecaster:
         )
         table, rows = np.zeros((0, 0), np.float32), np.zeros(0, np.int64)
         given = read_only(self._fitted), read_only(self._pasts), table, rows, rows
-        self._kernel = for_types_of(forecast_pairs, *given, *self._workspace(), table)
+        self._kernel = for_types_of(forecast_pairs, *given, self._workspace(), table)
 
     def forecast(self, raters: Raters, movies: Rows) -> Forecast:
-        """See `Scorer.forecast`."""
+        """See `Scorer.forecast`. Shapes: (pairs,), even for one pair."""
         found = self._fill(raters, movies, OUTPUTS)
-        if raters.factors.ndim == 1 and not isinstance(movies, np.ndarray):
-            found = found[:, 0]
         return Forecast(found[0], found[1], found[2])
 
     def features(self, raters: Raters, movies: Rows) -> Floats:
@@ -78,20 +76,14 @@ class Forecaster:
         owners = np.array(owners, np.int64, copy=None, order="C", ndmin=1)
         movies = np.array(movies, np.int64, copy=None, order="C", ndmin=1)
         out = np.empty((height, len(movies) if len(owners) == 1 else len(owners)), np.float32)
-        self._kernel(self._fitted, pasts, factors, owners, movies, *self._workspace(), out)
+        self._kernel(self._fitted, pasts, factors, owners, movies, self._workspace(), out)
         return out
 
-    def _workspace(self) -> tuple[Array, Floats, Floats]:
+    def _workspace(self) -> Workspace:
         try:
-            work: tuple[Array, Floats, Floats] = self._of_thread.work
+            work: Workspace = self._of_thread.work
         except AttributeError:
-            network = self._fitted.network
-            rows = max(self._width, OUTPUTS + network.first.shape[1] + network.second.shape[1])
-            work = self._of_thread.work = (
-                np.zeros(PLACES, np.uint8),
-                np.zeros((self._width, SLOTS), np.float32),
-                np.zeros(rows * SLOTS, np.float32),
-            )
+            work = self._of_thread.work = Workspace.of(self._width, self._fitted.network)
         return work
 
 

@@ -1,7 +1,9 @@
 """The one path from a fitted scorer to the ratings that users see, in evaluation and serving."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -18,18 +20,20 @@ BLOCK_PAIRS = 1 << 14
 """Pairs scored at once, so that their gathered factors stay in the processor's cache."""
 
 
+def round_within(values: Any, low: float, high: float) -> Any:
+    """An array or a number, rounded to DECIMALS and clipped. Kernels may call it too."""
+    return np.minimum(np.maximum(np.rint(values * _DECIMAL_FACTOR) / _DECIMAL_FACTOR, low), high)
+
+
 def to_scale(scores: Floats, scale: Scale) -> Floats:
-    """A scorer's scores as ratings: rounded, and clipped to the scale."""
-    rounded = np.rint(scores * _DECIMAL_FACTOR) / _DECIMAL_FACTOR
-    clipped: Floats = np.minimum(np.maximum(rounded, scale.low), scale.high)
-    return clipped
+    """A scorer's scores as ratings."""
+    ratings: Floats = round_within(scores, scale.low, scale.high)
+    return ratings
 
 
 def liking(forecast: Forecast, scale: Scale) -> Floats:
     """For each pair, a number that rises with the chance that its rating is liked."""
-    if forecast.liked_odds is not None:
-        return forecast.liked_odds
-    return (forecast.scores - scale.liked) / forecast.error_scales
+    return (forecast.scores - scale.liked) / forecast.error_scales + forecast.liking_shifts
 
 
 RATING, LOW, HIGH, CHANCE_LIKED = range(4)
@@ -45,7 +49,7 @@ class Model:
     error_quantiles: Floats
     """0, then the 5% and 95% quantiles of validation errors over their `error_scales`."""
     chance_curve: Floats = field(default_factory=lambda: np.array([[0.0], [np.nan]]))
-    """Ascending values of `liking`, and the chance at each. Before format 6, that is NaN.
+    """Evenly rising values of `liking`, and the chance at each. Before format 6, that is NaN.
 
     Shape: (2, points).
     """
@@ -57,16 +61,23 @@ class Model:
     def answers(self, raters: Raters, movies: Rows, times: Ints | int) -> Floats:
         """Each pair's rating, the ends of its interval, and the chance that it is liked.
 
-        The arguments are those of `Scorer.score`. Shape: (pairs, 4).
+        The arguments are those of `Scorer.score`. Shape: (pairs, 4), even for one pair.
         """
         forecast = self.scorer.forecast(raters, movies, times)
-        ratings = to_scale(forecast.scores, self.scale)
-        answers = np.empty((*ratings.shape, 4))
-        margins = forecast.error_scales[..., None] * self.error_quantiles
-        answers[..., :CHANCE_LIKED] = to_scale(ratings[..., None] + margins, self.scale)
-        chances = np.interp(liking(forecast, self.scale), *self.chance_curve)
-        answers[..., CHANCE_LIKED] = np.rint(chances * _DECIMAL_FACTOR) / _DECIMAL_FACTOR
+        scores = np.array(forecast.scores, np.float64, ndmin=1)
+        error_scales = np.array(forecast.error_scales, np.float64, ndmin=1)
+        likings = np.array(liking(forecast, self.scale), np.float64, ndmin=1)
+        answers, (fill, constants) = np.empty((len(scores), 4)), self._filling
+        fill(scores, error_scales, likings, *constants, answers)
         return answers
+
+    @cached_property
+    def _filling(self) -> tuple[Callable[..., None], tuple[Any, ...]]:
+        """The kernel of `answers`, and those of its arguments that never change."""
+        from starcast_core.rating.answering import fill_answers  # It loads numba.
+
+        arrays = (np.array(own, np.float64) for own in (self.error_quantiles, self.chance_curve))
+        return fill_answers, (*arrays, float(self.scale.low), float(self.scale.high))
 
     def predict(self, users: Ints, movies: Ints, times: Ints) -> Floats:
         """`answers` for any number of pairs, with the users as they were trained."""

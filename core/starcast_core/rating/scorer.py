@@ -42,8 +42,8 @@ class Forecast(NamedTuple):
     """The rating, before it is clipped to the scale."""
     error_scales: Floats
     """How large its error is likely to be, relative to others'."""
-    liked_odds: Floats | None = None
-    """The log odds that it is liked, if the scorer knows better than the other two can tell."""
+    liking_shifts: Floats | float = 0.0
+    """How much likelier it is to be liked than the other two suggest, in error scales."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 SIMILARITIES = 5
 """The ways in which a movie can be near another. Training's `stacked/neighbours.py` has them."""
 
+ROOT_OF_ONE = 127
+"""In `Neighbours.roots`."""
+
 NO_NEIGHBOUR = -2
 """Fills the rest of a short list. No history holds it, as one may hold UNKNOWN."""
 
@@ -26,14 +29,14 @@ MAX_HISTORY = 3000
 
 
 class Neighbours(NamedTuple):
-    """A list of the nearest movies to each. A list has at most 256 places."""
+    """A list of the nearest movies to each. A list has from 4 to 256 places."""
 
     lists: Ints
     """Which list each movie has. The last list is empty. Shape: (movies + 1,)."""
     movies: Ints
     """Shape: (lists, places)."""
     roots: Ints
-    """255 times the fourth root of each similarity. Shape: (lists, places, SIMILARITIES)."""
+    """The fourth root of each similarity, in int8. Shape: (lists, places, SIMILARITIES)."""
     shrinkages: Floats
     """A mean by one similarity counts half at this total weight. Shape: (SIMILARITIES,)."""
 
@@ -42,7 +45,7 @@ class Neighbours(NamedTuple):
 class Stacked(Bayesian):
     """The network reads the features of `stacked_features.py`, and adds to the first three.
 
-    Those are the prediction, the log of its error's scale, and the log odds that it is liked.
+    Those are the prediction, the log of its error's scale, and a shift in its `liking`.
     """
 
     histories: Histories
@@ -55,6 +58,8 @@ class Stacked(Bayesian):
     mean: float
     unit: float
     """In features, a rating is `(rating - mean) / unit`."""
+    error_ratio: float
+    """How large its errors should be, beside those of the fit on which it was calibrated."""
 
     def score(self, raters: Raters, movies: Rows, times: Ints | int) -> Floats:
         return self.forecast(raters, movies, times).scores

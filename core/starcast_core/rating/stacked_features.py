@@ -3,7 +3,7 @@
 A stored network depends on their order, so a change here starts a format.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,12 +11,13 @@ from starcast_core.arrays import Floats, Ints
 from starcast_core.data.events import DISLIKE_CODE, PURCHASE_CODE
 from starcast_core.kernels.compiling import kernel_of_steps, step
 from starcast_core.kernels.layers import run_network
+from starcast_core.kernels.vectors import LANES, load_bytes, maximum, splat, store, zeros
 from starcast_core.network import Network
 from starcast_core.rating.bayesian import NOISE, UNCERTAINTY
-from starcast_core.rating.stacked import MAX_HISTORY, SIMILARITIES, Neighbours
+from starcast_core.rating.stacked import MAX_HISTORY, ROOT_OF_ONE, SIMILARITIES, Neighbours
 
-SCORE, LOG_SCALE, LIKED_ODDS = range(OUTPUTS := 3)
-"""The first features: the forecast of `Bayesian`, to which the network adds."""
+SCORE, LOG_SCALE, LIKING_SHIFT = range(OUTPUTS := 3)
+"""The first features: the `Forecast` of `Bayesian`, to which the network adds."""
 
 FIFTHS = 5
 """The scale is cut into so many equal parts, to tell how a user's or a movie's ratings spread."""
@@ -37,14 +38,12 @@ OF_MOVIE = OF_NEIGHBOURS + SIMILARITIES * PER_SIMILARITY
 SLOTS = 32
 """Pairs that the network takes at once."""
 
-PLACES = 2**16
-"""The size of the hash table from a movie to its place in one list of neighbours."""
+_MEAN, _UNIT, _ERROR_UNIT, _NOISE, _FIFTHS = range(5)
+"""Positions in `Fitted.levels`."""
 
-_LOGISTIC = 1.7
-"""Log odds per standard deviation, at which the logistic curve is nearest to the normal one."""
-
-_SURE = 8.0
-"""The largest log odds."""
+_USUAL_ERROR = 0.75
+"""In units. `Bayesian` says only how a pair's error compares with its usual one. That may fall far
+from the fits that the network learns on to the one that is served, and would be counted twice."""
 
 _MEAN_PRIOR = 2
 """A user's mean starts from that of all ratings, with the weight of this many."""
@@ -61,7 +60,7 @@ class Fitted(NamedTuple):
     neighbours: Neighbours
     network: Network
     levels: Floats
-    """The `mean`, the `unit`, the lowest liked rating, and then where each fifth ends."""
+    """The `mean`, the `unit`, that of errors, the average noise, and then each fifth's end."""
 
 
 class Pasts(NamedTuple):
@@ -75,6 +74,26 @@ class Pasts(NamedTuple):
     kinds: Ints
 
 
+class Workspace(NamedTuple):
+    """One thread's working arrays."""
+
+    places: Ints
+    """A hash table, from a movie's low 16 bits to its place in one list of neighbours."""
+    matches: Ints
+    """For each neighbour in a history: its position there, and its place in the list."""
+    sums: Floats
+    features: Floats
+    """Shape: (features, SLOTS)."""
+    spare: Floats
+
+    @classmethod
+    def of(cls, features: int, network: Network) -> Workspace:
+        rows = max(features, OUTPUTS + network.first.shape[1] + network.second.shape[1])
+        shapes = (PER_SIMILARITY, LANES), (features, SLOTS), rows * SLOTS
+        floats = (np.zeros(shape, np.float32) for shape in shapes)
+        return cls(np.zeros(2**16, np.uint8), np.zeros((MAX_HISTORY + 1, 2), np.uint16), *floats)
+
+
 @kernel_of_steps
 def forecast_pairs(
     fitted: Fitted,
@@ -82,24 +101,23 @@ def forecast_pairs(
     factors: Floats,
     owners: Ints,
     movies: Ints,
-    places: Ints,
-    features: Floats,
-    spare: Floats,
+    work: Workspace,
     out: Floats,
 ) -> None:
     """Fill `out`, of the shape (OUTPUTS, pairs), with the fields of a `Forecast`.
 
     If `out` has a row for each feature, it gets those instead. `factors`, `owners` (in `pasts`)
-    and `movies` have a row for each pair, or one for all. The other three are working space.
+    and `movies` have a row for each pair, or one for all.
     """
-    count, mean, unit = out.shape[1], fitted.levels[0], fitted.levels[1]
+    count, mean, unit = out.shape[1], fitted.levels[_MEAN], fitted.levels[_UNIT]
+    features, spare = work.features, work.spare
     for first in range(0, count, SLOTS):
         used = min(SLOTS, count - first)
         for slot in range(used):
             pair = first + slot
             own = factors[min(pair, len(factors) - 1)]
             owner, movie = owners[min(pair, len(owners) - 1)], movies[min(pair, len(movies) - 1)]
-            _describe(fitted, pasts, own, owner, movie, places, spare)
+            _describe(fitted, pasts, own, owner, movie, work)
             for row in range(len(features)):
                 features[row, slot] = spare[row]
         for row in range(len(out)):
@@ -110,51 +128,55 @@ def forecast_pairs(
             run_network(fitted.network, 1.0, features, units, spare, used)
             for slot in range(used):
                 out[SCORE, first + slot] = mean + unit * spare[SCORE * SLOTS + slot]
-                out[LOG_SCALE, first + slot] = unit * np.exp(spare[LOG_SCALE * SLOTS + slot])
-                out[LIKED_ODDS, first + slot] = spare[LIKED_ODDS * SLOTS + slot]
+                scale = np.exp(spare[LOG_SCALE * SLOTS + slot])
+                out[LOG_SCALE, first + slot] = scale * fitted.levels[_ERROR_UNIT]
+                out[LIKING_SHIFT, first + slot] = spare[LIKING_SHIFT * SLOTS + slot]
 
 
 @step
 def _describe(
-    fitted: Fitted, pasts: Pasts, factors: Floats, owner: int, movie: int, places: Ints, out: Floats
+    fitted: Fitted, pasts: Pasts, factors: Floats, owner: int, movie: int, work: Workspace
 ) -> None:
-    """Begin `out` with one pair's features."""
-    mean, unit, liked = fitted.levels[0], fitted.levels[1], fitted.levels[2]
+    """Begin `work.spare` with one pair's features."""
+    out = work.spare
+    mean, unit = fitted.levels[_MEAN], fitted.levels[_UNIT]
     score, noise = _score(fitted, factors, movie), factors[NOISE] * fitted.movie_noise[movie]
-    deviation = np.sqrt(noise + factors[UNCERTAINTY] + fitted.movie_uncertainty[movie])
-    out[SCORE], out[LOG_SCALE] = (score - mean) / unit, np.log(deviation / unit)
-    out[LIKED_ODDS] = max(-_SURE, min(_LOGISTIC * (score - liked) / deviation, _SURE))
+    variance = noise + factors[UNCERTAINTY] + fitted.movie_uncertainty[movie]
+    scale = _USUAL_ERROR * np.sqrt(variance / fitted.levels[_NOISE])
+    out[SCORE], out[LOG_SCALE], out[LIKING_SHIFT] = (score - mean) / unit, np.log(scale), 0
     for column in range(fitted.movie_statistics.shape[1]):
         out[OF_MOVIE + column] = fitted.movie_statistics[movie, column]
 
-    own = fitted.neighbours.lists[movie]
-    near, roots = fitted.neighbours.movies[own], fitted.neighbours.roots[own]
-    for place in range(len(near)):
-        places[np.uint16(near[place])] = place
     start, stop = _latest(pasts.rating_starts, owner)
     rated, ratings = pasts.rated[start:stop], pasts.ratings[start:stop]
     user_mean = _describe_user(fitted.levels, factors, ratings, out[_OF_USER:])
-    sums = out[OF_NEIGHBOURS:OF_MOVIE]
-    for at in range(len(sums)):
-        sums[at] = 0
-    for at in range(len(rated)):
-        place = _place_of(rated[at], near, places)
-        if place >= 0:
-            residual = ratings[at] - _score(fitted, factors, rated[at])
-            _add_neighbour(roots[place], residual / unit, (ratings[at] - user_mean) / unit, sums)
-    _shrink(fitted.neighbours.shrinkages, sums)
+    own = fitted.neighbours.lists[movie]
+    near, roots = fitted.neighbours.movies[own], fitted.neighbours.roots[own]
+    for place in range(len(near)):
+        work.places[np.uint16(near[place])] = place
+    weights = heaviest = residuals = deviations = zeros()
+    for match in range(_match(rated, near, work)):
+        at, place = work.matches[match, 0], work.matches[match, 1]
+        weight, rating = _similarities(roots, place), ratings[at]
+        weights, heaviest = weights + weight, maximum(heaviest, weight)
+        residuals += weight * splat(rating - _score(fitted, factors, rated[at]))
+        deviations += weight * splat(rating - user_mean)
+    sums, shrinkages = work.sums, fitted.neighbours.shrinkages
+    for row, total in enumerate((weights, heaviest, residuals, deviations)):
+        store(sums, row * sums.shape[1], total)
+    _shrink(sums, shrinkages, unit, out[OF_NEIGHBOURS:])
 
     start, stop = _latest(pasts.event_starts, owner)
-    sums = out[_OF_EVENTS:OF_NEIGHBOURS]
-    sums[0], sums[1], sums[2], sums[3] = stop - start, 0, 0, 0
-    for at in range(start, stop):
-        place = _place_of(pasts.event_movies[at], near, places)
-        if place >= 0:
-            group = 1 + (pasts.kinds[at] == PURCHASE_CODE) + 2 * (pasts.kinds[at] == DISLIKE_CODE)
-            for way in range(SIMILARITIES):
-                sums[group] += _weight(roots[place, way]) / fitted.neighbours.shrinkages[way]
-    for at in range(len(sums) * (stop > start)):
-        sums[at] = np.log1p(sums[at])
+    totals = out[_OF_EVENTS:OF_NEIGHBOURS]
+    totals[0], totals[1], totals[2], totals[3] = stop - start, 0, 0, 0
+    for match in range(_match(pasts.event_movies[start:stop], near, work)):
+        kind = pasts.kinds[start + work.matches[match, 0]]
+        group = 1 + (kind == PURCHASE_CODE) + 2 * (kind == DISLIKE_CODE)
+        store(sums, 0, _similarities(roots, work.matches[match, 1]))
+        for way in range(SIMILARITIES):
+            totals[group] += sums[0, way] / shrinkages[way]
+    for at in range(len(totals) * (stop > start)):
+        totals[at] = np.log1p(totals[at])
 
 
 @step
@@ -175,16 +197,23 @@ def _latest(starts: Ints, owner: int) -> tuple[int, int]:
 
 
 @step
-def _place_of(movie: int, near: Ints, places: Ints) -> int:
-    """The movie's place in `near`, or -1. `places` is never cleared, so each hit is checked."""
-    place = np.uint64(min(places[np.uint16(movie)], len(near) - 1))
-    return int(np.int64(place)) if near[place] == movie else -1
+def _match(movies: Ints, near: Ints, work: Workspace) -> int:
+    """Begin `work.matches` with those of the movies that are in `near`. Return how many.
+
+    `work.places` is never cleared, so each hit is checked. Nothing here branches on the data.
+    """
+    count, matches = 0, work.matches
+    for at in range(len(movies)):
+        place = min(work.places[np.uint16(movies[at])], len(near) - 1)
+        matches[np.uint64(count), 0], matches[np.uint64(count), 1] = at, place
+        count += near[np.uint64(place)] == movies[at]
+    return count
 
 
 @step
 def _describe_user(levels: Floats, factors: Floats, ratings: Floats, out: Floats) -> float:
     """Begin `out` with the user's features. Return their mean rating."""
-    mean, unit, weight = levels[0], levels[1], np.float32(len(ratings) + _MEAN_PRIOR)
+    mean, unit, weight = levels[_MEAN], levels[_UNIT], np.float32(len(ratings) + _MEAN_PRIOR)
     total = squares = np.float32(0)
     for at in range(len(ratings)):
         total += ratings[at] - mean
@@ -193,38 +222,32 @@ def _describe_user(levels: Floats, factors: Floats, ratings: Floats, out: Floats
     out[0], out[1] = np.log(weight), shift
     out[2] = np.sqrt(max((squares / (unit * unit) + _MEAN_PRIOR) / weight - shift * shift, 0))
     out[3] = factors[NOISE - 1]  # Their bias.
-    out[4], out[5] = np.sqrt(factors[NOISE]) / unit, np.sqrt(factors[UNCERTAINTY]) / unit
+    out[4], out[5] = (
+        np.sqrt(factors[NOISE] / levels[_NOISE]),
+        np.sqrt(factors[UNCERTAINTY] / levels[_NOISE]),
+    )
     below = np.int32(0)
     for fifth in range(FIFTHS):
-        end, count = levels[3 + fifth], np.int32(0)
+        end, count = levels[_FIFTHS + fifth], np.int32(0)
         for at in range(len(ratings)):
             count = np.int32(count + (ratings[at] < end))
         out[6 + fifth], below = (count - below + _MEAN_PRIOR / FIFTHS) / weight, count
-    return mean + shift * unit  # type: ignore[no-any-return]
+    return np.float32(mean + shift * unit)  # type: ignore[return-value]
 
 
 @step
-def _weight(root: int) -> float:
-    squared = np.float32(root) * np.float32(root) * np.float32(255.0**-2)
-    return squared * squared  # type: ignore[return-value]
+def _similarities(roots: Ints, place: int) -> Any:
+    """A vector that begins with those of one neighbour."""
+    root = load_bytes(roots, place * SIMILARITIES) * splat(np.float32(1 / ROOT_OF_ONE))
+    return (root * root) * (root * root)
 
 
 @step
-def _add_neighbour(roots: Ints, residual: float, deviation: float, sums: Floats) -> None:
-    for way in range(SIMILARITIES):
-        weight, at = _weight(roots[way]), way * PER_SIMILARITY
-        sums[at + WEIGHT] += weight
-        sums[at + HEAVIEST] = max(sums[at + HEAVIEST], weight)
-        sums[at + RESIDUAL] += weight * residual
-        sums[at + DEVIATION] += weight * deviation
-
-
-@step
-def _shrink(shrinkages: Floats, sums: Floats) -> None:
-    """Turn the sums of `_add_neighbour` into features."""
+def _shrink(sums: Floats, shrinkages: Floats, unit: float, out: Floats) -> None:
+    """Begin `out` with the features of neighbours. `sums` has a row for each of PER_SIMILARITY."""
     for way in range(SIMILARITIES):
         shrinkage, at = shrinkages[way], way * PER_SIMILARITY
-        sums[at + RESIDUAL] /= sums[at + WEIGHT] + shrinkage
-        sums[at + DEVIATION] /= sums[at + WEIGHT] + shrinkage
-        sums[at + WEIGHT] = np.log(sums[at + WEIGHT] / shrinkage + np.float32(LEAST_WEIGHT))
-        sums[at + HEAVIEST] = np.log(sums[at + HEAVIEST] / shrinkage + np.float32(LEAST_WEIGHT))
+        for row in WEIGHT, HEAVIEST:
+            out[at + row] = np.log(sums[row, way] / shrinkage + np.float32(LEAST_WEIGHT))
+        for row in RESIDUAL, DEVIATION:
+            out[at + row] = sums[row, way] / (sums[WEIGHT, way] + shrinkage) / unit

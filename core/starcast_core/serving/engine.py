@@ -76,9 +76,8 @@ class Engine:
         name, fitted = self.model(model)
         profile = self.users.profile(pair["user_id"])
         movie = self.run.catalogue.vocabulary.row(pair["movie_id"])
-        rating, *interval, chance = fitted.answers(
-            profile.rater(name), movie, _time_of(pair)
-        ).tolist()
+        answers = fitted.answers(profile.rater(name), movie, _time_of(pair))
+        ((rating, *interval, chance),) = answers.tolist()
         return {
             "user_id": pair["user_id"],
             "movie_id": pair["movie_id"],

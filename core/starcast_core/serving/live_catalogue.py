@@ -182,7 +182,7 @@ class CatalogueEditor:
 
 
 def _lister(ranker: Ranker, added: ContentIndex) -> Lister:
-    from starcast_core.ranking.lister import Lister  # It loads numba, which predictions do without.
+    from starcast_core.ranking.lister import Lister  # It loads numba, which is slow to import.
 
     return Lister(ranker, added)
 

@@ -9,6 +9,7 @@ function accuracy({ rmse }) {
     ["Model", (row) => [row.label + (row === served(rmse) ? " (served)" : ""), el("small", {}, row.model)]],
     ["RMSE", (row) => row.rmse, fixed(4)],
     ["95% interval", (row) => row.ci95, (ends) => ends?.map(fixed(4)).join(" – ") ?? "–"],
+    ...(rmse.protocol.replayed ? [["Replay RMSE", (row) => row.rmse_replay, fixed(4)]] : []),
     ["Warm RMSE", (row) => row.rmse_warm, fixed(4)],
     ...(rmse.protocol.options.min_ratings ? [["Covered RMSE", (row) => row.rmse_covered, fixed(4)]] : []),
     ["MAE", (row) => row.mae, fixed(4)],
@@ -42,6 +43,7 @@ function accuracy({ rmse }) {
     card("The RMSE table", rows, rmse.protocol.description, true),
     errorBy(rmse, "by_movie_popularity", "movie"),
     coverage(served(rmse)),
+    ...reliability(served(rmse)),
   ];
 }
 
@@ -78,6 +80,24 @@ function coverage({ by_user_activity: bands, coverage: overall }) {
     })),
     `${percent(overall)} of held-out ratings fell inside the served model's 90% interval.`,
   );
+}
+
+function reliability({ reliability: bands = [] }) {
+  const share = { tickformat: ".0%", range: [0, 1] };
+  const gap = total(bands.map((band) => band.count * Math.abs(band.predicted - band.observed)));
+  return bands.length ? [card(
+    "The chance of a liked rating",
+    chart(() => ({
+      traces: [
+        line([0, 1], [0, 1], "faint", { mode: "lines", name: "Aim" }),
+        line(bands.map((band) => band.predicted), bands.map((band) => band.observed), "two"),
+      ],
+      x: { title: "The chance that was given", ...share },
+      y: { title: "The share that was liked", ...share },
+    })),
+    "A liked rating is in the top quarter of the scale. On held-out ratings, the served model's chances " +
+      `were off by ${(100 * gap / total(bands.map((band) => band.count))).toFixed(1)} points on average.`,
+  )] : [];
 }
 
 function tuning({ rmse }) {

@@ -41,9 +41,6 @@ class Schedule(NamedTuple):
     batch: int = 256
     decay: float = 0.05
 
-    def steps_per_pass(self, examples: int) -> int:
-        return max(examples // self.batch, _FEWEST_STEPS)
-
 
 def fit_network(
     features: Floats,
@@ -70,7 +67,7 @@ def fit_network(
         )
         return _backward(layers, activations, slopes(found.reshape(len(positions), -1), positions))
 
-    each, passes = schedule.steps_per_pass(len(features)), schedule.passes
+    each, passes = max(len(features) // schedule.batch, _FEWEST_STEPS), schedule.passes
     parts = _PARTS if schedule.batch * features.shape[1] >= _SHARED_ROWS else 1
     orders = (random.permutation(len(features)) for _ in range(passes))
     for step, batch in enumerate(

@@ -9,7 +9,7 @@ from starcast_core.kernels.compiling import kernel_of_steps, step
 SEEN, DEVIATION, RESIDUAL, CONTENT, FACTORS = range(5)
 """The cosines. Those before FACTORS are sums over the rows of a sparse matrix."""
 
-_CONTENT_WEIGHT = np.float32(2)
+_CONTENT_WEIGHT, _FAINT = np.float32(2), np.float32(0.05)
 
 
 @kernel_of_steps
@@ -28,13 +28,13 @@ def find_nearest(
     found: Ints,
     cosines: Floats,
 ) -> None:
-    """For each source, the targets whose cosines have the highest sum, with CONTENT cubed.
+    """For each source, the targets whose cosines have the highest sum: see `_add_up`.
 
     The first six are one matrix, by column and by row, with four values in each cell. Its columns
-    are movies, of unit length. Source `n` is the column `first + n`, and the targets are the first
-    `len(totals)` columns. `of_factors` has the shape (sources, targets). `found`, of the shape
-    (sources, most), and `cosines`, (sources, most, 5), keep their values in places that are left.
-    `totals`, of the shape (targets, 4), must be zero; it and the next two are working space.
+    are movies. Source `n` is the column `first + n`, and the targets are the first `len(totals)`.
+    `of_factors` has the shape (sources, targets). `found`, of the shape (sources, most), and
+    `cosines`, (sources, most, 5), keep their values in places that are left. `totals`, of the shape
+    (targets, 4), must be zero; it and the next two are working space.
     """
     most, zero = found.shape[1], np.float32(0)
     for source in range(len(found)):
@@ -49,7 +49,7 @@ def find_nearest(
                     own[2] + c * values[2],
                     own[3] + d * values[3],
                 )
-        _add_up(totals, of_factors[source], sums)
+        _add_up(totals, of_factors[source], first + source, sums)
         for place in range(most):
             heap[place] = NO_KEY
         lowest = zero
@@ -69,10 +69,14 @@ def find_nearest(
 
 
 @step
-def _add_up(totals: Floats, of_factors: Floats, sums: Floats) -> None:
-    zero = np.float32(0)
+def _add_up(totals: Floats, of_factors: Floats, own: int, sums: Floats) -> None:
+    """No cosine counts below 0. CONTENT is taken as a share of its highest, and cubed."""
+    zero = highest = np.float32(0)
     for at in range(len(sums)):
-        content = totals[at, CONTENT]
+        highest = max(highest, totals[at, CONTENT] * (at != own))
+    scale = np.float32(1) / (highest + _FAINT)
+    for at in range(len(sums)):
+        content = totals[at, CONTENT] * scale
         of_ratings = max(totals[at, DEVIATION], zero) + max(totals[at, RESIDUAL], zero)
         others = totals[at, SEEN] + max(of_factors[at], zero)
         sums[at] = of_ratings + others + _CONTENT_WEIGHT * content * content * content

@@ -1,7 +1,7 @@
 """`bayesian`, and a network that corrects it from what the user made of similar movies.
 
-`neighbours` finds those movies, `assembly` makes the scorer, and `examples` the pairs from which
-the network learns. It is learned once, in tuning, and then set on each fit of `bayesian`.
+`assembly` makes the scorer, from `neighbours` and `movie_statistics`. The network learns from
+`examples` once, in tuning, and is then set on each fit of `bayesian`.
 """
 
 import math
@@ -47,11 +47,17 @@ _EFFORTS = {
 
 _PASSES, _BATCH = 8, 512
 
-_DECAY = 450
-"""The weight decay times the count of steps, so that fewer examples make a smoother network."""
+_DECAY = 30_000
+"""The weight decay times the count of examples, so that fewer make a smoother network."""
 
 _SCALE_WEIGHT, _LIKED_WEIGHT = 0.15, 0.5
 """Of two losses, beside the squared error of the rating."""
+
+_LOGISTIC = 1.7
+"""Log odds per standard deviation, at which the logistic curve is nearest to the normal one."""
+
+_LEAST_RATIO = 0.95
+"""If `bayesian` gains more than this from more ratings, it has found what the network had."""
 
 _MAX_SURPRISE = 12
 """A squared error counts as at most this many variances, so that no outlier upsets a step."""
@@ -71,28 +77,38 @@ def _tune(
     plan = short_plan(Plan(**base.params), sweeps)
     examples = Examples.join([examples_of(ratings, fold, plan, fields) for fold in folds])
     network = _learn(ratings, *examples, options.seed)
+
+    def fit(more: Ratings) -> Bayesian:
+        fitted = base.fit(more)
+        ratio = math.sqrt(fitted.average_noise / base.scorer.average_noise)
+        return replace(
+            assemble(more, fitted, fields, network), error_ratio=max(ratio, _LEAST_RATIO)
+        )
+
     return replace(
         base,
         scorer=assemble(ratings, base.scorer, fields, network),
-        fit=lambda more: assemble(more, base.fit(more), fields, network),
+        fit=fit,
         params=base.params | {"examples": len(examples.ratings), "fields": fields},
     )
 
 
 def _learn(ratings: Ratings, features: Floats, given: Floats, seed: int) -> Network:
-    """Minimize the squared error, a normal error's log loss, and the log loss of being liked."""
-    targets = (given - np.float32(ratings.mean)) / np.float32(rating_unit(ratings))
+    """Each output minimizes its own loss: the squared error, the log loss of a normal error, and
+    that of being liked."""
+    mean, unit = np.float32(ratings.mean), np.float32(rating_unit(ratings))
+    targets, least_liked = (given - mean) / unit, (ratings.scale.liked - mean) / unit
     is_liked, starts = given >= ratings.scale.liked, np.ascontiguousarray(features[:, :OUTPUTS])
 
     def slopes(added: Floats, positions: Ints) -> Floats:
-        scores, log_scales, odds = (starts[positions] + added).T
-        errors = scores - targets[positions]
-        surprises = np.minimum(errors**2 * np.exp(-2 * log_scales.clip(min=-20)), _MAX_SURPRISE)
-        misses = special.expit(odds) - is_liked[positions]
+        scores, log_scales, shifts = (starts[positions] + added).T
+        errors, scales = scores - targets[positions], np.exp(log_scales.clip(-20, 20))
+        surprises = np.minimum((errors / scales) ** 2, _MAX_SURPRISE)
+        chances = special.expit(_LOGISTIC * ((scores - least_liked) / scales + shifts))
+        misses = chances - is_liked[positions]
         return np.column_stack([errors, _SCALE_WEIGHT * (1 - surprises), _LIKED_WEIGHT * misses])
 
-    schedule = Schedule(_PASSES, _BATCH)
-    schedule = schedule._replace(decay=_DECAY / (_PASSES * schedule.steps_per_pass(len(given))))
+    schedule = Schedule(_PASSES, _BATCH, _DECAY / len(given))
     threads, random = ratings.cluster.local, np.random.default_rng(seed)
     return fit_network(features[:, None], slopes, schedule, threads, random, OUTPUTS)
 

@@ -20,7 +20,7 @@ from starcast_training.models.bayesian import run_chain
 from starcast_training.models.bayesian.sampler import Plan
 from starcast_training.models.stacked.assembly import assemble
 
-_NEW_MOVIES = 0.04
+_NEW_MOVIES = 0.12
 """The share of movies that lose all their ratings in a fold, to stand for new ones. Otherwise a
 movie with no rating would always be an obscure one, which a new release is not."""
 
@@ -58,7 +58,7 @@ def examples_of(ratings: Ratings, fold: Fold, plan: Plan, fields: Sequence[str])
     """Fit without the fold, by this plan, and describe the fold's pairs."""
     draws = lottery(ratings.movie_hashes, [fold.seed, fold.number])
     is_new = draws < np.uint64(_NEW_MOVIES * 2**64)
-    is_new &= ratings.movie_counts < ratings.count * _NEW_MOVIES
+    is_new &= ratings.movie_counts < ratings.count * _NEW_MOVIES / 3
     hashes = ratings.user_hashes, ratings.movie_hashes
     kept, held, *_ = ratings.split(_is_held, *hashes, fold, is_new)
     in_fold = np.concatenate(list(ratings.map_users(_in_fold_of_held, *hashes, fold, is_new)))

@@ -14,7 +14,13 @@ from scipy import sparse
 from starcast_core.arrays import Floats, Ints, starts_of
 from starcast_core.data.history import EventHistories, Histories
 from starcast_core.rating.bayesian import NOISE, Bayesian
-from starcast_core.rating.stacked import MAX_HISTORY, NO_NEIGHBOUR, SIMILARITIES, Neighbours
+from starcast_core.rating.stacked import (
+    MAX_HISTORY,
+    NO_NEIGHBOUR,
+    ROOT_OF_ONE,
+    SIMILARITIES,
+    Neighbours,
+)
 from starcast_training.compute.kernels import similarities as kernel
 from starcast_training.compute.kernels.rows import padded, products
 from starcast_training.dataset.ratings import Ratings
@@ -29,11 +35,16 @@ _MAX_MOVIES = 20_000
 _MAX_ENTRIES, _MAX_PRODUCTS = 10_000_000, 3_000_000_000
 """Users are sampled, until their entries and the pairs of those are no more than this."""
 
-_SHRINKAGES = np.array([5, 10, 10, 1e-9], np.float32)
+_ADDED_SQUARES = np.array([5, 10, 10], np.float32)
 """Added to a movie's sum of squares, so that a few shared users make only a small cosine."""
+
+_COMMON, _MAX_WEIGHT = 0.25, 4
+"""A field weighs 1 if its usual cosine is this high, as that of genres is, and at most so much."""
 
 _BLOCK = 256
 """Movies whose neighbours a thread finds in one call."""
+
+_SHRINKAGE_SHARE = 0.3
 
 BY_CONTENT = SIMILARITIES - 1
 
@@ -46,6 +57,11 @@ def _roots(cosines: Floats) -> list[Floats]:
     seen, deviation, residual, content, factors = np.moveaxis(cosines.clip(0, 1), -1, 0)
     roots = [np.sqrt(deviation) * factors, factors**1.25, seen**1.5, np.sqrt(residual)]
     return [*roots, content**0.75]
+
+
+def shrinkage_for(totals: Floats, default: float) -> float:
+    """The weight at which a mean over neighbours counts half, from some usual total weights."""
+    return _SHRINKAGE_SHARE * float(np.median(totals)) if len(totals) else default
 
 
 class _Cells(NamedTuple):
@@ -76,9 +92,9 @@ def find_neighbours(
     factors = base.movie_factors[sources, : NOISE - 1]
     factors = factors - np.average(factors, 0, counts[sources]).astype(np.float32)
     factors /= np.linalg.norm(factors, axis=1, keepdims=True) + np.float32(1e-12)
-    of_targets, most = factors[: len(targets)].T.copy(), min(NEIGHBOURS, len(targets))
+    of_targets, most = factors[: len(targets)].T.copy(), min(NEIGHBOURS, len(targets) + 3)
     movies = np.full((len(sources) + 1, most), NO_NEIGHBOUR, np.int32)
-    roots = np.zeros((*movies.shape, SIMILARITIES), np.uint8)
+    roots = np.zeros((*movies.shape, SIMILARITIES), np.int8)
 
     def fill(first: int) -> None:
         block = slice(first, min(first + _BLOCK, len(sources)))
@@ -88,7 +104,7 @@ def find_neighbours(
         work = totals, np.empty(len(targets), np.float32), np.empty(most, np.int64)
         kernel.find_nearest(*matrix, first, factors[block] @ of_targets, *work, found, cosines)
         found[found >= 0] = targets[found[found >= 0]]
-        roots[block] = np.rint(255 * np.stack(_roots(cosines), axis=-1))
+        roots[block] = np.rint(ROOT_OF_ONE * np.stack(_roots(cosines), axis=-1))
 
     ratings.cluster.local.keep(fill, range(0, len(sources), _BLOCK))
     return Neighbours(lists, movies, roots, np.ones(SIMILARITIES, np.float32))
@@ -132,8 +148,21 @@ def _latest(starts: Ints, users: Ints, lengths: Ints) -> tuple[Ints, Ints]:
 
 
 def _of_content(ratings: Ratings, fields: Sequence[str]) -> list[_Cells]:
-    blocks = (ratings.movie_features.blocks[name].cells for name in fields)
-    return [_Cells(own.columns, own.rows, _only(kernel.CONTENT, own.values)) for own in blocks]
+    """Cells whose products are a weighted mean of the fields' cosines.
+
+    A field weighs more the less alike movies usually are in it, as in their words.
+    """
+    blocks = [ratings.movie_features.blocks[name].cells for name in fields]
+    usual = [
+        np.square(np.bincount(own.columns, own.values)).sum()
+        / max(len(np.unique(own.rows)), 1) ** 2
+        for own in blocks
+    ]
+    weights = np.sqrt(_COMMON / np.clip(usual, _COMMON / _MAX_WEIGHT**2, _COMMON))
+    return [
+        _Cells(own.columns, own.rows, _only(kernel.CONTENT, own.values * share**0.5))
+        for own, share in zip(blocks, weights / weights.sum(), strict=True)
+    ]
 
 
 def _only(cosine: int, values: Floats) -> Floats:
@@ -151,8 +180,9 @@ def _both_ways(
     rows = np.concatenate([part.rows + first for part, first in zip(parts, firsts, strict=False)])
     columns = lists[np.concatenate([part.columns for part in parts])]
     values = np.concatenate([part.values for part in parts])
-    squares = np.column_stack([np.bincount(columns, own**2, n_sources + 1) for own in values.T])
-    values *= ((squares + _SHRINKAGES) ** -0.5).astype(np.float32)[columns]
+    of_users = values[:, : kernel.CONTENT]
+    squares = np.column_stack([np.bincount(columns, own**2, n_sources + 1) for own in of_users.T])
+    of_users *= ((squares + _ADDED_SQUARES) ** -0.5).astype(np.float32)[columns]
 
     def arranged(width: int, form: str) -> tuple[Ints, Ints, Floats]:
         cells = (columns < width).nonzero()[0]
