@@ -1,7 +1,8 @@
 """`predict`, `recommend` and `report`: answers from the active run, written to a file."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +11,18 @@ from starcast.cli.shared import Db, Output, err, open_store, print_summary, prog
 from starcast_core.options import DEFAULT_DB, DEFAULT_M, ReadOptions
 from starcast_core.serving.requests import ListRequest
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+ChanceLiked = Annotated[
+    bool, typer.Option("--chance-liked", help="Add a column: the chance of a liked rating.")
+]
+
+
+def _columns(tables: Iterable[pa.Table], chance_liked: bool) -> Iterator[pa.Table]:
+    """A program may read a file's columns by position, so it gets a new one only if it asks."""
+    return (own if chance_liked else own.drop_columns("chance_liked") for own in tables)
+
 
 @flags_from(ReadOptions, panel="Reading the file", without=("rating_column", "unrated"))
 def predict(
@@ -17,9 +30,10 @@ def predict(
     output: Output,
     options: ReadOptions,
     model: Annotated[str | None, typer.Option(help="By default, the one being served.")] = None,
+    chance_liked: ChanceLiked = False,
     db: Db = DEFAULT_DB,
 ) -> None:
-    """Predict each pair's rating, its 90% interval and the chance that it is liked."""
+    """Predict a rating and its 90% interval for each pair, in order."""
     from starcast import outputs
     from starcast_training import batch
     from starcast_training.ingest.reading.pairs import read_pairs
@@ -28,21 +42,23 @@ def predict(
     with open_store(db) as starcast:
         target = outputs.for_result(starcast.store, output, pairs)
         engine, read = starcast.engine, read_pairs(pairs, options)
-        count = write_table(target, batch.predictions(engine, read, model))
+        count = write_table(target, _columns(batch.predictions(engine, read, model), chance_liked))
         if caution := batch.caution_for(engine, read):
             err.print(f"Note: {caution}")
     print_summary(f"Wrote {count:,} predictions to {output}.", output)
 
 
 @flags_from(ListRequest, name="request", without=("offset", "exclude", "include", "explain"))
-def recommend(output: Output, request: ListRequest, db: Db = DEFAULT_DB) -> None:
+def recommend(
+    output: Output, request: ListRequest, chance_liked: ChanceLiked = False, db: Db = DEFAULT_DB
+) -> None:
     """Write every user's list: the same that the service gives."""
     from starcast import outputs
     from starcast_training import batch
     from starcast_training.ingest.writing import write_table
 
     with open_store(db) as starcast, progress_bar() as progress:
-        tables = batch.lists(starcast.engine, request, progress)
+        tables = _columns(batch.lists(starcast.engine, request, progress), chance_liked)
         count = write_table(outputs.for_result(starcast.store, output), tables)
     print_summary(f"Wrote {count:,} recommendations to {output}.", output)
 

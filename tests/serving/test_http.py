@@ -27,7 +27,8 @@ def predict(client, user, movie="m0", **more):
 def test_predictions(client):
     answer = predict(client, "u0")
     assert list(answer) == [
-        *("user_id", "movie_id", "rating", "interval", "user_known", "movie_known", "model", "run")
+        *("user_id", "movie_id", "rating", "interval", "chance_liked"),
+        *("user_known", "movie_known", "model", "run"),
     ]
     assert 1 <= answer["interval"][0] < answer["rating"] <= answer["interval"][1] <= 5
     unknown = predict(client, "nobody", "nothing", model="global_mean")

@@ -142,7 +142,7 @@ def test_all_lists_at_once_are_the_same_lists(edited):
         {
             "user_id": user,
             "rank": rank,
-            **{key: item[key] for key in ("movie_id", "score", "rating")},
+            **{key: item[key] for key in ("movie_id", "score", "rating", "chance_liked")},
         }
         for user in users
         for rank, item in enumerate(edited.recommend(user, 4, offset=1)["items"], 2)

@@ -56,7 +56,7 @@ def test_the_report_draws_everything_and_text_stays_text(page, tmp_path):
         fitted.report(tmp_path / "report.html")
     assert "private-" not in (tmp_path / "report.html").read_text("utf-8")
     page.goto((tmp_path / "report.html").as_uri())
-    assert drawn_charts(page) == 32
+    assert drawn_charts(page) == 33
     assert ATTACK in page.locator("main").text_content()
     expect(page.locator("main img, main a")).to_have_count(0)
 
@@ -65,7 +65,7 @@ def test_bare_data_leaves_charts_out_and_says_why(page, tmp_path):
     with starcast.fit(world.ratings().drop_columns("timestamp"), models=["movie"]) as fitted:
         fitted.report(tmp_path / "report.html")
     page.goto((tmp_path / "report.html").as_uri())
-    assert drawn_charts(page) == 17
+    assert drawn_charts(page) == 18
     for reason in "no timestamps", "no genres", "no years", "no svd":
         assert reason in page.locator("main").text_content()
 
@@ -85,7 +85,7 @@ def test_the_dashboard_by_keyboard(page, trained_sqlite):
         page.keyboard.type("sesame\n")
         page.get_by_role("button", name="Genre").press("Enter")
         expect(page.locator("table:has(th button) td").first).to_have_text("Comedy")
-        assert drawn_charts(page) == 32
+        assert drawn_charts(page) == 33
         page.get_by_role("link", name="Try it").press("Enter")
         page.get_by_label("Title").press_sequentially("amelie\n")
         expect(page.locator(".stars")).to_have_count(1)

@@ -1,9 +1,11 @@
 """`chance_liked`: its calibration, and where it is given."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import special
 
+from starcast import Starcast
 from starcast_training.evaluation.calibration import chance_curve
 from starcast_training.evaluation.metrics import reliability
 
@@ -61,3 +63,12 @@ def test_every_model_gives_it_and_the_run_keeps_its_reliability(client):
 def test_a_run_with_no_ratings_has_none(shop):
     assert {item["chance_liked"] for item in shop.recommend("u0")["items"]} == {None}
     assert set(shop.recommend_all()["chance_liked"].to_pylist()) == {None}
+
+
+def test_the_commands_write_it_when_asked(command, trained_sqlite, file, tmp_path):
+    with Starcast(trained_sqlite) as starcast:
+        (item,) = starcast.recommend("u0", 1)["items"]
+    pairs = file(f"user_id,movie_id\nu0,{item['movie_id']}\n")
+    for words in ("predict", pairs), ("recommend", "-n", 1):
+        command(*words, "--chance-liked", "-o", "out.csv", "--db", trained_sqlite)
+        assert pd.read_csv(tmp_path / "out.csv").chance_liked[0] == item["chance_liked"]
