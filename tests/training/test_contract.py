@@ -62,8 +62,9 @@ def test_neither_threads_nor_row_order_matter(recipe):
         [("a", f"m{n}", 1 + n % 5, n) for n in range(30)],
         [(f"u{n}", "x", 1 + n % 5) for n in range(30)],
         [(f"u{n // 3}", f"m{n % 3}", 3, n) for n in range(90)],
+        [(f"u{n // 30}", f"m{n % 30}", 3) for n in range(2100)],
     ],
-    ids=["one rating", "one user", "one movie", "all equal"],
+    ids=["one rating", "one user", "one movie", "all equal", "many, all equal"],
 )
 @pytest.mark.filterwarnings("error")
 def test_degenerate_data_gives_a_sane_model(recipe, rows):

@@ -10,7 +10,6 @@ from starcast_core.arrays import UNKNOWN
 from starcast_core.data.events import DISLIKE_CODE, PURCHASE_CODE
 from starcast_core.data.history import EventHistory, History
 from starcast_core.data.times import NO_TIME
-from starcast_core.network import NO_NETWORK
 from starcast_core.options import TrainOptions
 from starcast_core.rating import stacked_features as layout
 from starcast_core.rating.bayesian import Bayesian
@@ -54,7 +53,7 @@ def assembled():
     )
     ratings = dataset.ratings
     base = run_chain(ratings, plan_for(ratings, "fast"), 0, timed=False)
-    return ratings, base, assemble(ratings, base, ["genres"], NO_NETWORK)
+    return ratings, base, assemble(ratings, base, ["genres"])
 
 
 def similarities_of(scorer, movie):
@@ -89,7 +88,7 @@ def test_neighbours_have_the_cosines_of_dense_matrices(assembled):
 def test_a_short_list_keeps_the_nearest(assembled, monkeypatch):
     ratings, base, _ = assembled
     monkeypatch.setattr(neighbours, "NEIGHBOURS", 10)
-    found = assemble(ratings, base, [], NO_NETWORK).neighbours
+    found = assemble(ratings, base, []).neighbours
     camps = np.array([int(id_[1:]) % 2 for id_ in ratings.catalogue.vocabulary.ids.tolist()])
     assert found.movies.shape[1] == 10
     assert (camps[found.movies[found.lists[:-1]]] == camps[:, None]).mean() > 0.95
@@ -206,3 +205,26 @@ def test_with_few_ratings_it_is_bayesian_and_is_not_served():
     with Starcast() as starcast:
         starcast.import_ratings(table)
         assert starcast.train(preset="fast", models=["bayesian", "stacked"]).serving == "bayesian"
+
+
+def test_a_history_unlike_any_in_training_gets_a_modest_correction():
+    """A few users have one event each, and a live one has thousands."""
+    events = world.events_of([(f"u{n}", f"m{n}", "view", world.START) for n in range(3)])
+    with Starcast() as starcast:
+        starcast.import_ratings(world.ratings())
+        starcast.import_events(events)
+        starcast.train(preset="fast", models=["bayesian", "stacked"])
+        starcast.record_many(
+            {
+                "user_id": "u9",
+                "movie_id": f"m{n % 80}",
+                "event": "view",
+                "timestamp": world.START + n,
+            }
+            for n in range(4000)
+        )
+        pairs = {"user_id": ["u9"] * 80, "movie_id": [f"m{n}" for n in range(80)]}
+        base, stacked = (
+            starcast.predict_many(pairs, own)["rating"] for own in ("bayesian", "stacked")
+        )
+    assert np.abs(np.subtract(base, stacked)).max() < 0.3

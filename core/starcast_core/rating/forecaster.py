@@ -41,7 +41,10 @@ class Forecaster:
         self._fitted = Fitted._make(
             [
                 *scorer.linear_part(),
-                *(np.ascontiguousarray(own, np.float32) for own in of_movies),
+                *(
+                    np.ascontiguousarray(own, np.float32)
+                    for own in (*of_movies, scorer.feature_ranges)
+                ),
                 scorer.neighbours,
                 scorer.network,
                 np.array(levels, np.float32),

@@ -54,6 +54,8 @@ class Stacked(Bayesian):
     movie_statistics: Floats
     """Features of each movie, whoever rates it. Shape: (movies + 1, statistics)."""
     network: Network
+    feature_ranges: Floats
+    """The least and the most that the network is shown of each feature. Shape: (features, 2)."""
     scale: Scale
     mean: float
     unit: float

@@ -45,6 +45,9 @@ _USUAL_ERROR = 0.75
 """In units. `Bayesian` says only how a pair's error compares with its usual one. That may fall far
 from the fits that the network learns on to the one that is served, and would be counted twice."""
 
+_LEAST_LOG_SCALE = np.float32(-8)
+"""Where all ratings are alike, the network would take the scale to zero."""
+
 _MEAN_PRIOR = 2
 """A user's mean starts from that of all ratings, with the weight of this many."""
 
@@ -57,6 +60,7 @@ class Fitted(NamedTuple):
     movie_noise: Floats
     movie_uncertainty: Floats
     movie_statistics: Floats
+    feature_ranges: Floats
     neighbours: Neighbours
     network: Network
     levels: Floats
@@ -124,11 +128,15 @@ def forecast_pairs(
             for slot in range(used):
                 spare[row * SLOTS + slot] = out[row, first + slot] = features[row, slot]
         if len(out) == OUTPUTS:
+            for row in range(len(fitted.feature_ranges)):
+                least, most = fitted.feature_ranges[row, 0], fitted.feature_ranges[row, 1]
+                for slot in range(used):
+                    features[row, slot] = max(least, min(features[row, slot], most))
             units = spare[OUTPUTS * SLOTS :]
             run_network(fitted.network, 1.0, features, units, spare, used)
             for slot in range(used):
                 out[SCORE, first + slot] = mean + unit * spare[SCORE * SLOTS + slot]
-                scale = np.exp(spare[LOG_SCALE * SLOTS + slot])
+                scale = np.exp(max(spare[LOG_SCALE * SLOTS + slot], _LEAST_LOG_SCALE))
                 out[LOG_SCALE, first + slot] = scale * fitted.levels[_ERROR_UNIT]
                 out[LIKING_SHIFT, first + slot] = spare[LIKING_SHIFT * SLOTS + slot]
 

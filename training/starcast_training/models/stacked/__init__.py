@@ -15,6 +15,7 @@ from starcast_core.arrays import Floats, Ints
 from starcast_core.network import Network
 from starcast_core.options import TrainOptions
 from starcast_core.rating.bayesian import Bayesian
+from starcast_core.rating.stacked import Stacked
 from starcast_core.rating.stacked_features import OUTPUTS
 from starcast_training.dataset.ratings import HeldOutRatings, Ratings
 from starcast_training.models.alternating import rating_unit
@@ -56,6 +57,9 @@ _SCALE_WEIGHT, _LIKED_WEIGHT = 0.15, 0.5
 _LOGISTIC = 1.7
 """Log odds per standard deviation, at which the logistic curve is nearest to the normal one."""
 
+_MARGIN = 0.25
+"""A feature is cut off this far beyond its range in the examples, past which a network is wild."""
+
 _LEAST_RATIO = 0.95
 """If `bayesian` gains more than this from more ratings, it has found what the network had."""
 
@@ -77,19 +81,18 @@ def _tune(
     plan = short_plan(Plan(**base.params), sweeps)
     examples = Examples.join([examples_of(ratings, fold, plan, fields) for fold in folds])
     network = _learn(ratings, *examples, options.seed)
+    least, most = examples.features.min(axis=0), examples.features.max(axis=0)
+    ranges = np.column_stack([least - _MARGIN * (most - least), most + _MARGIN * (most - least)])
 
-    def fit(more: Ratings) -> Bayesian:
-        fitted = base.fit(more)
-        ratio = math.sqrt(fitted.average_noise / base.scorer.average_noise)
-        return replace(
-            assemble(more, fitted, fields, network), error_ratio=max(ratio, _LEAST_RATIO)
-        )
+    def corrected(own: Ratings, fitted: Bayesian) -> Stacked:
+        ratio = max(math.sqrt(fitted.average_noise / base.scorer.average_noise), _LEAST_RATIO)
+        scorer = assemble(own, fitted, fields)
+        return replace(scorer, network=network, feature_ranges=ranges, error_ratio=ratio)
 
-    return replace(
-        base,
-        scorer=assemble(ratings, base.scorer, fields, network),
-        fit=fit,
-        params=base.params | {"examples": len(examples.ratings), "fields": fields},
+    return TuningResult(
+        corrected(ratings, base.scorer),
+        lambda more: corrected(more, base.fit(more)),
+        base.params | {"examples": len(examples.ratings), "fields": fields},
     )
 
 

@@ -1,4 +1,4 @@
-"""Making a `Stacked` scorer from a fit of `bayesian`, its ratings, and a network."""
+"""Making a `Stacked` scorer from a fit of `bayesian` and its ratings."""
 
 from collections.abc import Sequence
 from dataclasses import fields as fields_of
@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from starcast_core.arrays import Floats
-from starcast_core.network import Network
+from starcast_core.network import NO_NETWORK
 from starcast_core.rating.bayesian import Bayesian
 from starcast_core.rating.stacked import SIMILARITIES, Stacked
 from starcast_core.rating.stacked_features import (
@@ -27,8 +27,8 @@ _MEASURED = 4000
 """Ratings from which the usual weight of neighbours is taken."""
 
 
-def assemble(ratings: Ratings, base: Bayesian, fields: Sequence[str], network: Network) -> Stacked:
-    """`base` is fitted on the ratings. `fields` name the movies' features that are of use."""
+def assemble(ratings: Ratings, base: Bayesian, fields: Sequence[str]) -> Stacked:
+    """With no network yet. `base` is fitted on the ratings, whose useful `fields` are given."""
     histories, events = histories_of(ratings)
     neighbours = find_neighbours(ratings, base, (histories, events), fields)
     scorer = Stacked(
@@ -37,7 +37,8 @@ def assemble(ratings: Ratings, base: Bayesian, fields: Sequence[str], network: N
         events=events,
         neighbours=neighbours,
         movie_statistics=movie_statistics(ratings, base, neighbours, fields),
-        network=network,
+        network=NO_NETWORK,
+        feature_ranges=np.zeros((0, 2), np.float32),
         scale=ratings.scale,
         mean=ratings.mean,
         unit=rating_unit(ratings),

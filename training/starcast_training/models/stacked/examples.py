@@ -10,7 +10,6 @@ import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Array, Floats, Mask
 from starcast_core.data.history import NO_EVENTS, NO_HISTORY, History
-from starcast_core.network import NO_NETWORK
 from starcast_core.rating.scorer import Evidence, Raters
 from starcast_core.rating.stacked import Stacked
 from starcast_training.dataset.ratings import HeldOutRatings, Ratings
@@ -64,7 +63,7 @@ def examples_of(ratings: Ratings, fold: Fold, plan: Plan, fields: Sequence[str])
     in_fold = np.concatenate(list(ratings.map_users(_in_fold_of_held, *hashes, fold, is_new)))
     held = held.take(in_fold)
     base = run_chain(kept, plan, fold.seed + fold.number, timed=False)
-    scorer = assemble(kept, base, fields, NO_NETWORK)
+    scorer = assemble(kept, base, fields)
 
     def describe(block: Array) -> Examples:
         raters = scorer.raters(held.users[block])
