@@ -12,7 +12,7 @@ from starcast_core.data.history import EventHistory, History
 from starcast_core.data.times import NO_TIME
 from starcast_core.options import TrainOptions
 from starcast_core.rating import stacked_features as layout
-from starcast_core.rating.bayesian import Bayesian
+from starcast_core.rating.bayesian import UNCERTAINTY, Bayesian
 from starcast_core.rating.scorer import Raters
 from starcast_core.rating.stacked import MAX_HISTORY, ROOT_OF_ONE
 from starcast_training.dataset.loading import load_table
@@ -207,24 +207,9 @@ def test_with_few_ratings_it_is_bayesian_and_is_not_served():
         assert starcast.train(preset="fast", models=["bayesian", "stacked"]).serving == "bayesian"
 
 
-def test_a_history_unlike_any_in_training_gets_a_modest_correction():
-    """A few users have one event each, and a live one has thousands."""
-    events = world.events_of([(f"u{n}", f"m{n}", "view", world.START) for n in range(3)])
-    with Starcast() as starcast:
-        starcast.import_ratings(world.ratings())
-        starcast.import_events(events)
-        starcast.train(preset="fast", models=["bayesian", "stacked"])
-        starcast.record_many(
-            {
-                "user_id": "u9",
-                "movie_id": f"m{n % 80}",
-                "event": "view",
-                "timestamp": world.START + n,
-            }
-            for n in range(4000)
-        )
-        pairs = {"user_id": ["u9"] * 80, "movie_id": [f"m{n}" for n in range(80)]}
-        base, stacked = (
-            starcast.predict_many(pairs, own)["rating"] for own in ("bayesian", "stacked")
-        )
-    assert np.abs(np.subtract(base, stacked)).max() < 0.3
+def test_a_feature_far_beyond_any_in_training_is_cut_off(served):
+    scorer = served.engine.run.models["stacked"].scorer
+    factors = scorer.user_factors[[3, 3, 3]].copy()
+    factors[1:, UNCERTAINTY] = 1e4, 1e8
+    usual, far, farther = scorer.score(Raters(np.full(3, 3), factors), 7, NO_TIME)
+    assert usual != far == farther
