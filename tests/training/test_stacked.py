@@ -9,14 +9,17 @@ from starcast import Starcast, evaluate
 from starcast_core.arrays import UNKNOWN
 from starcast_core.data.events import DISLIKE_CODE, PURCHASE_CODE
 from starcast_core.data.history import EventHistory, History
+from starcast_core.data.scale import Scale
 from starcast_core.data.times import NO_TIME
 from starcast_core.options import TrainOptions
+from starcast_core.progress import quietly
 from starcast_core.rating import stacked_features as layout
 from starcast_core.rating.bayesian import UNCERTAINTY, Bayesian
 from starcast_core.rating.scorer import Raters
 from starcast_core.rating.stacked import MAX_HISTORY, ROOT_OF_ONE
 from starcast_training.dataset.loading import load_table
 from starcast_training.dataset.splits import split_validation
+from starcast_training.evaluation.model_selection import tune_and_evaluate
 from starcast_training.models.bayesian import plan_for, run_chain
 from starcast_training.models.stacked import STACKED, neighbours
 from starcast_training.models.stacked.assembly import assemble
@@ -213,3 +216,14 @@ def test_a_feature_far_beyond_any_in_training_is_cut_off(served):
     factors[1:, UNCERTAINTY] = 1e4, 1e8
     usual, far, farther = scorer.score(Raters(np.full(3, 3), factors), 7, NO_TIME)
     assert usual != far == farther
+
+
+def test_what_is_served_is_no_worse_where_factors_explain_everything():
+    random = np.random.default_rng(0)
+    truth = random.normal(size=(400, 8)) @ random.normal(size=(8, 300)) * 0.25
+    cells = np.argwhere(random.random(truth.shape) < 0.2)
+    rows = [(f"u{u}", f"m{m}", truth[u, m] + random.normal(0, 0.6)) for u, m in cells]
+    dataset = load_table(world.table_of(rows), [], Scale(-9, 9))
+    options = TrainOptions(models=("bayesian", "stacked"))
+    report = tune_and_evaluate(dataset, options, None, quietly)[1]
+    assert report[report.serving].rmse < report["bayesian"].rmse + 0.001

@@ -35,8 +35,11 @@ _RATINGS_PER_SWEEP = 20
 _FAST_SETTLES_FROM = 300_000
 """With more ratings than this, `fast` needs only a third of its sweeps."""
 
-_TUNING_SHARE, _MIN_TUNING_SWEEPS = 6, 16
-"""The chain for validation has a sixth of the sweeps, but at least this many."""
+_MIN_SHORT_SWEEPS = 16
+
+_VALIDATION_DIVISOR, _MAX_VALIDATION_SWEEPS = 2, 100
+"""The chain for validation has half of the sweeps. Beside a much shorter one, `stacked` would win
+by mending errors that the served chain does not make."""
 
 
 def plan_for(ratings: Ratings, preset: Preset, more: int = 0) -> Plan:
@@ -80,9 +83,9 @@ def run_chain(ratings: Ratings, plan: Plan, seed: int, timed: bool) -> Bayesian:
     return Bayesian(**posterior.fields())
 
 
-def short_plan(plan: Plan, most: int = _MAX_SWEEPS) -> Plan:
-    """A short chain is enough to compare this model with others, and to calibrate it."""
-    sweeps = min(plan.sweeps, most, max(_MIN_TUNING_SWEEPS, plan.sweeps // _TUNING_SHARE))
+def short_plan(plan: Plan, divisor: int, most: int) -> Plan:
+    """With its sweeps divided by this, and at most so many."""
+    sweeps = min(plan.sweeps, most, max(_MIN_SHORT_SWEEPS, plan.sweeps // divisor))
     return plan._replace(sweeps=sweeps, burn_in=min(plan.burn_in, sweeps // 3))
 
 
@@ -95,7 +98,8 @@ def tune_chain(
     burn_in = min(plan.burn_in, sweeps // 3) if options.sweeps else plan.burn_in
     plan = plan._replace(rank=options.rank or plan.rank, sweeps=sweeps, burn_in=burn_in)
     fit = partial(_shared_chain, seed=options.seed, timed=timed)
-    return TuningResult(fit(ratings, short_plan(plan)), partial(fit, plan=plan), plan._asdict())
+    short = short_plan(plan, _VALIDATION_DIVISOR, _MAX_VALIDATION_SWEEPS)
+    return TuningResult(fit(ratings, short), partial(fit, plan=plan), plan._asdict())
 
 
 def _shared_chain(ratings: Ratings, plan: Plan, seed: int, timed: bool) -> Bayesian:

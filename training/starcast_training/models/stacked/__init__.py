@@ -46,6 +46,9 @@ _EFFORTS = {
     "best": _Effort(700_000, 0.1, 50),
 }
 
+_FOLD_DIVISOR = 6
+"""A fold's chain has a sixth of the sweeps."""
+
 _PASSES, _BATCH = 8, 512
 
 _DECAY = 30_000
@@ -78,7 +81,7 @@ def _tune(
     share = min(share, wanted / ratings.count)
     count = min(math.ceil(round(wanted / (share * ratings.count), 6)), round(1 / share))
     folds = [Fold(n * share, (n + 1) * share, options.seed, n) for n in range(count)]
-    plan = short_plan(Plan(**base.params), sweeps)
+    plan = short_plan(Plan(**base.params), _FOLD_DIVISOR, sweeps)
     examples = Examples.join([examples_of(ratings, fold, plan, fields) for fold in folds])
     network = _learn(ratings, *examples, options.seed)
     least, most = examples.features.min(axis=0), examples.features.max(axis=0)
