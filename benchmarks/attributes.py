@@ -53,7 +53,7 @@ def noise(data):
         with starcast.Starcast() as store:
             store.import_ratings(data / name)
             for label in "as it is", "with noise":
-                rmse = store.train(models=["stacked"])["stacked"].rmse
+                rmse = store.train(models=["bayesian"])["bayesian"].rmse
                 report = store.ranking()
                 ndcg = ", ".join(f"{own.models[0].ndcg:.4f}" for own in report.hold_outs)
                 rows.append([name, label, f"{rmse:.4f}", ndcg, ", ".join(report.fields)])

@@ -3,7 +3,7 @@
     python examples/course_analysis.py [FOLDER]
 
 FOLDER has a `ratings.csv` and a `movies.csv`, as MovieLens does. By default it is the sample that
-comes with Starcast. It takes about a minute.
+comes with Starcast.
 """
 
 import sys

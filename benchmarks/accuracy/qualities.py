@@ -111,7 +111,7 @@ def folding_in(folder):
     )
     new = np.isin(np.arange(retrain.n_users), rows[:-1][chosen])
     before, twenty, _, movie_rows, _ = retrain.split(lambda shard: new[shard.rows()])
-    (old,), (fresh,) = (fitted(own, ["stacked"], TrainOptions()) for own in (before, retrain))
+    (old,), (fresh,) = (fitted(own, ["bayesian"], TrainOptions()) for own in (before, retrain))
     timelines = [
         (History(*(column[twenty.user_groups == user] for column in twenty[1:4])), NO_EVENTS)
         for user in new.nonzero()[0]
