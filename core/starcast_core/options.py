@@ -21,6 +21,11 @@ SplitMethod = Literal["random", "time"]
 Activation = Literal["checked", "always", "never"]
 
 
+def _one_or_several(value: Any) -> Any:
+    """Lets an option that holds several values be given one, or None."""
+    return [value] if isinstance(value, str | int | float) else value or ()
+
+
 class FitOptions(BaseModel):
     """What `train` and `evaluate` share."""
 
@@ -87,10 +92,7 @@ class EvaluateOptions(FitOptions):
         (), description="Measure lists too, by NDCG and recall at these lengths."
     )
 
-    @field_validator("k", mode="before")
-    @classmethod
-    def _one_or_several(cls, value: Any) -> Any:
-        return [value] if isinstance(value, int | float | str) else value or ()
+    _k_as_several = field_validator("k", mode="before")(_one_or_several)
 
     @model_validator(mode="after")
     def _leaves_some(self) -> Self:
@@ -152,10 +154,7 @@ class ReadOptions(BaseModel):
     sheet: str | None = Field(None, description="The sheet to read, in a workbook with several.")
     query: str | None = Field(None, description="SQL to run, if the source is a database's URL.")
 
-    @field_validator("unrated", mode="before")
-    @classmethod
-    def _one_or_several(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str | int | float) else value or ()
+    _unrated_as_several = field_validator("unrated", mode="before")(_one_or_several)
 
     @field_validator("date_format")
     @classmethod
