@@ -41,7 +41,7 @@ def test_the_demo_from_a_git_url(clone, tmp_path):
     shell(f"python3 -m venv env && env/bin/pip install -q git+{clone.as_uri()}", tmp_path)
     shutil.rmtree(clone)
     with Server("env/bin/starcast", "demo", "--port={port}", cwd=tmp_path, wait=300) as demo:
-        assert demo.client.post("/predict", json=PAIR).json()["model"] == "bayesian"
+        assert demo.client.post("/predict", json=PAIR).json()["model"] == "stacked"
 
 
 def test_the_readme_from_a_clean_clone(clone):
