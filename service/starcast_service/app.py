@@ -11,6 +11,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import Response
 
 from starcast_core.errors import InputError, describe_faults
+from starcast_service.direct_route import DirectDispatch
 from starcast_service.middleware import RequestMiddleware
 from starcast_service.routes import ROUTERS
 from starcast_service.service import Service
@@ -39,6 +40,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     # `include_router` would have FastAPI handle the direct routes too.
     app.router.routes[:0] = [route for router in ROUTERS for route in router.routes]
+    app.add_middleware(DirectDispatch, routes=app.router.routes)
     app.add_middleware(RequestMiddleware, settings=settings, metrics=service.metrics)
     if settings.cors_origins:
         app.add_middleware(

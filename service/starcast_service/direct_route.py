@@ -1,12 +1,13 @@
 """A route that calls its endpoint directly, for the hot reads and the heavy writes.
 
 FastAPI's handling of a request takes about as long as making a list: docs/benchmarks.md has the
-figures. It still routes and documents these calls, whose endpoints are written in the usual way.
+figures. It still documents these calls, whose endpoints are written in the usual way.
 """
 
 import inspect
 import typing
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 from fastapi import params
@@ -14,7 +15,8 @@ from fastapi.routing import APIRoute
 from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
-from starlette.types import Receive, Scope, Send
+from starlette.routing import BaseRoute
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from starcast_core.serving.fields import StrictModel
 from starcast_service.access import Access
@@ -108,6 +110,29 @@ class DirectRoute(APIRoute):
         if not inspect.iscoroutinefunction(self.endpoint):
             faults.append("an endpoint that is not async")
         return faults
+
+
+class DirectDispatch:
+    """Hands a request for a `DirectRoute` straight to it, past FastAPI's handlers and router.
+
+    All else goes on to `app`. So does a request that OpenTelemetry traces, to get its route's name.
+    """
+
+    def __init__(self, app: ASGIApp, routes: Iterable[BaseRoute]) -> None:
+        self.app, self._by_method = app, defaultdict[str, list[DirectRoute]](list)
+        for route in routes:
+            if isinstance(route, DirectRoute):
+                for method in route.methods or ():
+                    self._by_method[method].append(route)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and "fastapi.telemetry" not in scope:
+            path = scope["path"].removeprefix(scope.get("root_path", ""))
+            for route in self._by_method.get(scope["method"], ()):
+                if found := route.path_regex.match(path):
+                    scope["route"], scope["path_params"] = route, found.groupdict()
+                    return await route.app(scope, receive, send)
+        return await self.app(scope, receive, send)
 
 
 def _unsupported_options(options: dict[str, Any]) -> list[str]:

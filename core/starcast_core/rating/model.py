@@ -9,7 +9,7 @@ import numpy as np
 
 from starcast_core.arrays import Floats, Ints, Rows
 from starcast_core.data.scale import Scale
-from starcast_core.rating.scorer import Forecast, Raters, Scorer
+from starcast_core.rating.scorer import Raters, Scorer
 
 DECIMALS = 5
 """Answers are rounded to these, about all that float32 factors can tell."""
@@ -31,9 +31,12 @@ def to_scale(scores: Floats, scale: Scale) -> Floats:
     return ratings
 
 
-def liking(forecast: Forecast, scale: Scale) -> Floats:
-    """For each pair, a number that rises with the chance that its rating is liked."""
-    return (forecast.scores - scale.liked) / forecast.error_scales + forecast.liking_shifts
+def liking(scores: Any, error_scales: Any, shifts: Any, least_liked: float) -> Any:
+    """From the fields of a `Forecast`, a number that rises with the chance that a rating is liked.
+
+    It takes arrays or numbers. Kernels may call it too.
+    """
+    return (scores - least_liked) / error_scales + shifts
 
 
 RATING, LOW, HIGH, CHANCE_LIKED = range(4)
@@ -64,11 +67,9 @@ class Model:
         The arguments are those of `Scorer.score`. Shape: (pairs, 4), even for one pair.
         """
         forecast = self.scorer.forecast(raters, movies, times)
-        scores = np.array(forecast.scores, np.float64, ndmin=1)
-        error_scales = np.array(forecast.error_scales, np.float64, ndmin=1)
-        likings = np.array(liking(forecast, self.scale), np.float64, ndmin=1)
-        answers, (fill, constants) = np.empty((len(scores), 4)), self._filling
-        fill(scores, error_scales, likings, *constants, answers)
+        columns = [np.array(own, np.float64, ndmin=1) for own in forecast]
+        answers, (fill, constants) = np.empty((len(columns[0]), 4)), self._filling
+        fill(*columns, *constants, answers)
         return answers
 
     @cached_property
@@ -77,7 +78,8 @@ class Model:
         from starcast_core.rating.answering import fill_answers  # It loads numba.
 
         arrays = (np.array(own, np.float64) for own in (self.error_quantiles, self.chance_curve))
-        return fill_answers, (*arrays, float(self.scale.low), float(self.scale.high))
+        levels = map(float, (self.scale.low, self.scale.liked, self.scale.high))
+        return fill_answers, (*arrays, *levels)
 
     def predict(self, users: Ints, movies: Ints, times: Ints) -> Floats:
         """`answers` for any number of pairs, with the users as they were trained."""

@@ -10,7 +10,7 @@ from starcast_core.data.times import LATEST
 from starcast_core.options import EvaluateOptions
 from starcast_training.dataset.ratings import Ratings, Side, Split
 from starcast_training.dataset.shards import Shard
-from starcast_training.dataset.splits import lottery, pair_hashes, time_cutoff
+from starcast_training.dataset.splits import lottery, pair_draws, time_cutoff
 
 
 class Fold(NamedTuple):
@@ -46,9 +46,9 @@ class Fold(NamedTuple):
 
     def _places(self, shard: Shard) -> Floats:
         seed = self.options.seed
-        draws = pair_hashes(shard, self.user_hashes, self.movie_hashes, 2 * seed)
+        draws = pair_draws(shard, self.user_hashes, self.movie_hashes, 2 * seed)
         if self.options.split == "random":
-            return (draws >> np.uint64(11)) / 2**53
+            return draws
         rows = shard.rows() - shard.first
         _, firsts, pairs = np.unique(draws, return_index=True, return_inverse=True)
         owners = rows[firsts]

@@ -1,12 +1,13 @@
 """Which ratings are held out. A choice depends on ids and times, never on the order of rows."""
 
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from starcast_core.arrays import UNKNOWN, Array, Ints, Mask
+from starcast_core.arrays import UNKNOWN, Array, Floats, Ints, Mask
 from starcast_core.data.times import EARLIEST, LATEST, NO_TIME
 from starcast_core.errors import InputError
 from starcast_core.options import TEST_SHARE, TrainOptions
@@ -43,6 +44,19 @@ def pair_hashes(shard: Shard, user_hashes: Array, movie_hashes: Array, salt: int
         mixed *= np.uint64(factor)
     mixed ^= mixed >> np.uint64(31)
     return mixed
+
+
+def pair_draws(shard: Shard, user_hashes: Array, movie_hashes: Array, salt: int) -> Floats:
+    """`pair_hashes`, as numbers from 0 to under 1."""
+    return (pair_hashes(shard, user_hashes, movie_hashes, salt) >> np.uint64(11)) / 2**53
+
+
+def is_drawn(
+    shard: Shard, user_hashes: Array, movie_hashes: Array, salt: int, start: float, stop: float
+) -> Mask:
+    """Whether each entry's `pair_draws` is from `start` to under `stop`."""
+    draws = pair_draws(shard, user_hashes, movie_hashes, salt)
+    return (start <= draws) & (draws < stop)
 
 
 def lottery(user_hashes: Array, seed: int | list[int]) -> Array:
@@ -110,7 +124,7 @@ def _split_off(ratings: Ratings, options: TrainOptions, share: float, salt: int)
         check_split(ratings, options)
         cutoff = time_cutoff(ratings.users, share * ratings.dated)
         return ratings.split(_is_after, cutoff, until=cutoff)
-    drawn = ratings.split(_is_drawn, ratings.user_hashes, ratings.movie_hashes, salt, share)
+    drawn = ratings.split(is_drawn, ratings.user_hashes, ratings.movie_hashes, salt, 0, share)
     return drawn if drawn.kept.count else ratings.split(_is_after, LATEST)  # Too few to spare any.
 
 
@@ -122,6 +136,24 @@ def time_cutoff(side: Side, most: float) -> int:
         first = int(np.argmax(sum(side.map(_count_later, edges)) <= most))
         low, high = (int(edges[first - 1]) + 1 if first else low), int(edges[first])
     return low
+
+
+def shares_before_debut(ratings: Ratings) -> Floats:
+    """For each movie, the share of all ratings that came before its first. Shape: (movies,).
+
+    Those of the same time count half, so with no timestamps every share is a half.
+    """
+    debuts = reduce(np.minimum, ratings.map_users(_first_times))
+    later = ratings.sum_users(_count_later, np.array([debuts - 1, debuts]))
+    shares: Floats = 1 - later.mean(axis=0) / ratings.count
+    return shares
+
+
+def _first_times(shard: Shard) -> Ints:
+    """Of each movie. It is LATEST if the shard has no rating of it."""
+    firsts = np.full(shard.width, LATEST)
+    np.minimum.at(firsts, shard.columns, shard.times)
+    return firsts
 
 
 def _count_later(shard: Shard, edges: Ints) -> Ints:
@@ -137,9 +169,3 @@ def _is_listed(shard: Shard, cells: Ints) -> Mask:
     entry_cells = shard.rows().astype(np.int64) * shard.width + shard.columns
     listed: Mask = np.append(cells, -1)[cells.searchsorted(entry_cells)] == entry_cells
     return listed
-
-
-def _is_drawn(
-    shard: Shard, user_hashes: Array, movie_hashes: Array, salt: int, share: float
-) -> Mask:
-    return pair_hashes(shard, user_hashes, movie_hashes, salt) < np.uint64(share * 2**64)

@@ -32,7 +32,7 @@ def calibrate(scorer: Scorer, scale: Scale, validation: HeldOutRatings) -> tuple
     users, movies, values, times, _ = validation
     forecast = scorer.forecast(scorer.raters(users), movies, times)
     errors = values - to_scale(forecast.scores, scale)
-    curve = chance_curve(liking(forecast, scale), values >= scale.liked)
+    curve = chance_curve(liking(*forecast, scale.liked), values >= scale.liked)
     return Model(scorer, scale, _quantiles(errors / forecast.error_scales), curve), errors
 
 

@@ -25,7 +25,7 @@ from starcast_training.models.bayesian.sampler import Plan
 from starcast_training.models.network import Schedule, fit_network
 from starcast_training.models.recipe import Recipe, TuningResult
 from starcast_training.models.stacked.assembly import assemble
-from starcast_training.models.stacked.examples import Examples, Fold, examples_of
+from starcast_training.models.stacked.examples import Draw, Examples, examples_of
 
 _FEWEST_RATINGS = 1500
 """From fewer, no network can be learned, and the model is `bayesian` itself."""
@@ -80,7 +80,7 @@ def _tune(
     wanted, share, sweeps = _EFFORTS[options.preset]
     share = min(share, wanted / ratings.count)
     count = min(math.ceil(round(wanted / (share * ratings.count), 6)), round(1 / share))
-    folds = [Fold(n * share, (n + 1) * share, options.seed, n) for n in range(count)]
+    folds = [Draw(n * share, (n + 1) * share, options.seed, n) for n in range(count)]
     plan = short_plan(Plan(**base.params), _FOLD_DIVISOR, sweeps)
     examples = Examples.join([examples_of(ratings, fold, plan, fields) for fold in folds])
     network = _learn(ratings, *examples, options.seed)

@@ -14,14 +14,19 @@ from starcast_core.rating.scorer import Evidence, Raters
 from starcast_core.rating.stacked import Stacked
 from starcast_training.dataset.ratings import HeldOutRatings, Ratings
 from starcast_training.dataset.shards import Shard
-from starcast_training.dataset.splits import lottery, pair_hashes
+from starcast_training.dataset.splits import is_drawn, lottery, shares_before_debut
 from starcast_training.models.bayesian import run_chain
 from starcast_training.models.bayesian.sampler import Plan
 from starcast_training.models.stacked.assembly import assemble
 
-_NEW_MOVIES = 0.12
-"""The share of movies that lose all their ratings in a fold, to stand for new ones. Otherwise a
-movie with no rating would always be an obscure one, which a new release is not."""
+_NEW_RATINGS = 0.06
+"""About this share of the ratings are of movies that lose all theirs in a fold, to stand for new
+ones. Otherwise an unrated movie would always be an obscure one, which a new release is not."""
+
+_MAX_NEW_CHANCE = 0.5
+
+_MAX_NEW_SHARE = 0.04
+"""A movie with more than this share of all ratings is never lost."""
 
 _NEWCOMERS, _MAX_NEWCOMERS = 0.03, 2000
 """The share of a fold's ratings that are given once more, as if by a newcomer."""
@@ -44,8 +49,8 @@ class Examples(NamedTuple):
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
-class Fold(NamedTuple):
-    """The pairs whose hashes, as shares of their range, are from `start` to under `stop`."""
+class Draw(NamedTuple):
+    """Chooses one fold: the pairs whose `pair_draws` are from `start` to under `stop`."""
 
     start: float
     stop: float
@@ -53,15 +58,13 @@ class Fold(NamedTuple):
     number: int
 
 
-def examples_of(ratings: Ratings, fold: Fold, plan: Plan, fields: Sequence[str]) -> Examples:
+def examples_of(ratings: Ratings, fold: Draw, plan: Plan, fields: Sequence[str]) -> Examples:
     """Fit without the fold, by this plan, and describe the fold's pairs."""
-    draws = lottery(ratings.movie_hashes, [fold.seed, fold.number])
-    is_new = draws < np.uint64(_NEW_MOVIES * 2**64)
-    is_new &= ratings.movie_counts < ratings.count * _NEW_MOVIES / 3
-    hashes = ratings.user_hashes, ratings.movie_hashes
-    kept, held, *_ = ratings.split(_is_held, *hashes, fold, is_new)
-    in_fold = np.concatenate(list(ratings.map_users(_in_fold_of_held, *hashes, fold, is_new)))
-    held = held.take(in_fold)
+    random = np.random.default_rng([fold.seed, fold.number])
+    is_new = _new_movies(ratings, fold)
+    split = ratings.split(_is_held, ratings.user_hashes, ratings.movie_hashes, fold, is_new)
+    is_sampled = random.random(len(split.held_movies)) < fold.stop - fold.start
+    kept, held = split.kept, split.held_out.take(is_sampled | ~is_new[split.held_movies])
     base = run_chain(kept, plan, fold.seed + fold.number, timed=False)
     scorer = assemble(kept, base, fields)
 
@@ -70,10 +73,21 @@ def examples_of(ratings: Ratings, fold: Fold, plan: Plan, fields: Sequence[str])
         return Examples(scorer.forecaster.features(raters, held.movies[block]), held.values[block])
 
     blocks = np.array_split(np.arange(len(held.values)), 8)
-    random = np.random.default_rng([fold.seed, fold.number])
     return Examples.join(
         [*kept.cluster.local.map(describe, blocks), _newcomers(scorer, held, random)]
     )
+
+
+def _new_movies(ratings: Ratings, fold: Draw) -> Mask:
+    """Which movies the fold loses whole. A movie's chance grows with the share of the past in which
+    it had no rating, so a classic, which was there from the start, does not stand for a new one."""
+    shares, counts = shares_before_debut(ratings), ratings.movie_counts
+    chances = np.minimum(
+        _NEW_RATINGS * shares / np.average(shares, weights=counts), _MAX_NEW_CHANCE
+    )
+    draws = lottery(ratings.movie_hashes, [fold.seed, fold.number]) / 2**64
+    is_new: Mask = (draws < chances) & (counts < _MAX_NEW_SHARE * ratings.count)
+    return is_new
 
 
 def _newcomers(scorer: Stacked, held: HeldOutRatings, random: np.random.Generator) -> Examples:
@@ -94,20 +108,8 @@ def _newcomers(scorer: Stacked, held: HeldOutRatings, random: np.random.Generato
     return Examples(scorer.forecaster.features(raters, held.movies[chosen]), held.values[chosen])
 
 
-def _is_in_fold(shard: Shard, user_hashes: Array, movie_hashes: Array, fold: Fold) -> Mask:
-    places = pair_hashes(shard, user_hashes, movie_hashes, _SALT + fold.seed) / 2**64
-    return (fold.start <= places) & (places < fold.stop)
-
-
 def _is_held(
-    shard: Shard, user_hashes: Array, movie_hashes: Array, fold: Fold, is_new: Mask
+    shard: Shard, user_hashes: Array, movie_hashes: Array, fold: Draw, is_new: Mask
 ) -> Mask:
-    return _is_in_fold(shard, user_hashes, movie_hashes, fold) | is_new[shard.columns]
-
-
-def _in_fold_of_held(
-    shard: Shard, user_hashes: Array, movie_hashes: Array, fold: Fold, is_new: Mask
-) -> Mask:
-    """Whether each entry that `_is_held` is in the fold. A new movie's others are only dropped."""
-    in_fold = _is_in_fold(shard, user_hashes, movie_hashes, fold)
-    return in_fold[in_fold | is_new[shard.columns]]
+    in_fold = is_drawn(shard, user_hashes, movie_hashes, _SALT + fold.seed, fold.start, fold.stop)
+    return in_fold | is_new[shard.columns]
