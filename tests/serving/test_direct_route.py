@@ -1,14 +1,21 @@
 """A direct route does what it is told, or refuses to be made."""
 
+import asyncio
+import contextlib
+import re
 from typing import Annotated
 
 import pytest
 from fastapi import Depends, Header, Query, Request
+from starlette.exceptions import HTTPException
 from starlette.responses import HTMLResponse
 
 from starcast_core.serving.requests import Filter, MovieEdit
+from starcast_service.access import Access, Caller
 from starcast_service.dependencies import PathId, TheCaller, TheService
+from starcast_service.direct_route import DirectDispatch, DirectRoute
 from starcast_service.routers import direct_router
+from starcast_service.routes import ROUTERS
 
 
 def audit():
@@ -73,3 +80,28 @@ def in_a_thread(movie_id: PathId): ...
 def test_an_endpoint_that_it_would_call_wrongly_is_refused(endpoint, cause):
     with pytest.raises(TypeError, match=f"does not support {cause}:"):
         direct_router("Test").post("/{movie_id}")(endpoint)
+
+
+async def passed_on(scope, receive, send):
+    scope["route"] = None
+
+
+def dispatched(method, path, **more):
+    """The route that is called past the router, if any. It stops at the check of the key."""
+    routes = [route for router in ROUTERS for route in router.routes]
+    scope = {"type": "http", "method": method, "path": path, "caller": Caller(Access.PUBLIC)} | more
+    with contextlib.suppress(HTTPException):
+        asyncio.run(DirectDispatch(passed_on, routes)(scope, None, None))
+    return scope["route"]
+
+
+@pytest.mark.parametrize("root", ["", "/movies"])
+def test_dispatch_takes_the_direct_routes_and_no_call_of_another(root):
+    for route in (route for router in ROUTERS for route in router.routes):
+        for method in route.methods:
+            found = dispatched(method, root + re.sub("{.*?}", "1", route.path), root_path=root)
+            assert found is (route if isinstance(route, DirectRoute) else None)
+
+
+def test_a_traced_request_goes_through_the_router():
+    assert dispatched("POST", "/predict", **{"fastapi.telemetry": object()}) is None

@@ -7,6 +7,7 @@ from starcast_core.arrays import UNKNOWN
 from starcast_core.data.scale import Scale
 from starcast_core.data.times import DAY, NO_TIME
 from starcast_core.options import TrainOptions
+from starcast_core.rating.model import Model
 from starcast_training.dataset.loading import load_table
 from starcast_training.dataset.splits import split_test
 from starcast_training.evaluation.calibration import calibrate
@@ -69,7 +70,8 @@ def test_intervals_are_wider_for_erratic_users_and_unknown_movies():
     train, test = planted(lambda user: 1.2 if user % 2 else 0.3)
     scorer = fit(train)
     calibration, rest = (type(test)(*(column[half::2] for column in test)) for half in (0, 1))
-    answers = calibrate(scorer, WIDE, calibration)[0].predict(rest.users, rest.movies, rest.times)
+    model = Model(scorer, WIDE, *calibrate(scorer, WIDE, calibration))
+    answers = model.predict(rest.users, rest.movies, rest.times)
     assert 0.86 < Evaluator(train, rest, 0).measure(answers)["coverage"] < 0.94
     everyone = scorer.raters(np.arange(train.n_users))
     spreads, unknown = (scorer.forecast(everyone, m, NO_TIME).error_scales for m in (0, UNKNOWN))

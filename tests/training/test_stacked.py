@@ -1,5 +1,6 @@
 """The `stacked` model: its neighbours, its features, what it gains, and live ratings."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -11,6 +12,7 @@ from starcast_core.data.events import DISLIKE_CODE, PURCHASE_CODE
 from starcast_core.data.history import EventHistory, History
 from starcast_core.data.scale import Scale
 from starcast_core.data.times import NO_TIME
+from starcast_core.network import Network
 from starcast_core.options import TrainOptions
 from starcast_core.progress import quietly
 from starcast_core.rating import stacked_features as layout
@@ -18,9 +20,10 @@ from starcast_core.rating.bayesian import UNCERTAINTY, Bayesian
 from starcast_core.rating.scorer import Raters
 from starcast_core.rating.stacked import MAX_HISTORY, ROOT_OF_ONE
 from starcast_training.dataset.loading import load_table
-from starcast_training.dataset.splits import split_validation
+from starcast_training.dataset.splits import shares_before_debut, split_validation
 from starcast_training.evaluation.model_selection import tune_and_evaluate
 from starcast_training.models.bayesian import plan_for, run_chain
+from starcast_training.models.network import averaged
 from starcast_training.models.stacked import STACKED, neighbours
 from starcast_training.models.stacked.assembly import assemble
 from tests import world
@@ -227,3 +230,61 @@ def test_what_is_served_is_no_worse_where_factors_explain_everything():
     options = TrainOptions(models=("bayesian", "stacked"))
     report = tune_and_evaluate(dataset, options, None, quietly)[1]
     assert report[report.serving].rmse < report["bayesian"].rmse + 0.001
+
+
+def test_the_share_of_ratings_before_each_debut():
+    rows = [("a", "old", 3, 10), ("b", "old", 3, 20), ("c", "old", 3, 40), ("a", "new", 3, 30)]
+    ratings = load_table(world.table_of(rows), [], Scale(1, 5)).ratings
+    assert ratings.catalogue.vocabulary.ids.tolist() == ["new", "old"]
+    assert shares_before_debut(ratings).tolist() == [2.5 / 4, 0.5 / 4]
+    undated = load_table(world.table_of([row[:3] for row in rows]), [], Scale(1, 5)).ratings
+    assert shares_before_debut(undated).tolist() == [0.5, 0.5]
+
+
+def test_a_new_movie_is_taken_for_a_late_arrival_and_not_for_a_classic():
+    """Classics are there from the start and get 4.5. Late arrivals get 2.5, or 3.5 if obscure."""
+    random, rows = np.random.default_rng(0), []
+    kinds = [(40, 150, 4.5, False), (150, 20, 2.5, True), (300, 2, 3.5, True)]
+    for kind, (movies, raters, stars, is_late) in enumerate(kinds):
+        for movie in range(movies):
+            debut = random.integers(300, 900) * is_late
+            for user in random.choice(300, raters, replace=False):
+                when = 10**9 + 86_400 * int(random.integers(debut, 1000))
+                rows.append((f"u{user}", f"m{kind}-{movie}", random.normal(stars, 0.3), when))
+    ratings, options = (
+        load_table(world.table_of(rows), [], Scale(0, 7)).ratings,
+        TrainOptions(sweeps=30),
+    )
+    scorer = STACKED.tune(*split_validation(ratings, options)[:2], options).fit(ratings)
+    assert 2.3 < scorer.score(scorer.raters(np.arange(300)), UNKNOWN, NO_TIME).mean() < 3.4
+
+
+def test_the_judged_network_has_not_seen_the_validation_ratings_and_the_kept_one_has():
+    ratings = load_table(series(), [], Scale(1, 5)).ratings
+    options = TrainOptions(preset="fast")
+    kept, validation, *_ = split_validation(ratings, options)
+    plain, flipped = (
+        STACKED.tune(kept, validation._replace(values=values), options)
+        for values in (validation.values, 6 - validation.values)
+    )
+    assert np.array_equal(plain.scorer.network.first, flipped.scorer.network.first)
+    assert not np.allclose(plain.relearned.network.first, flipped.relearned.network.first)
+    assert plain.fit(ratings).network is plain.relearned.network
+    none = STACKED.tune(kept, validation.take(np.arange(0)), options)
+    assert np.array_equal(none.relearned.network.first, plain.scorer.network.first)
+
+
+def test_averaged_networks_give_the_mean_of_their_scores(served):
+    scorer, random = served.engine.run.models["stacked"].scorer, np.random.default_rng(0)
+    inputs, *layers = scorer.network
+    networks = [
+        Network(inputs, *(own * random.uniform(0.5, 1.5, own.shape).astype("f") for own in layers))
+        for _ in range(3)
+    ]
+    raters, movies = scorer.raters(np.arange(50)), np.arange(50)
+    *each, joint = (
+        replace(scorer, network=own).score(raters, movies, NO_TIME)
+        for own in (*networks, averaged(networks))
+    )
+    assert np.ptp(each, axis=0).mean() > 0.01
+    assert joint == pytest.approx(np.mean(each, axis=0), abs=1e-4)

@@ -1,11 +1,12 @@
 """What users have rated, and the events in which they showed an interest or a dislike."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from starcast_core.arrays import Floats, Ints, read_only
+from starcast_core.arrays import Array, Floats, Ints, read_only, starts_of
 from starcast_core.data.times import NO_TIME
 from starcast_core.data.user_arrays import UserArray
 
@@ -89,3 +90,18 @@ class EventHistories:
 
 
 NO_EVENT_HISTORIES = EventHistories(np.zeros(1, np.int64), *NO_EVENTS)
+
+
+def end_to_end(users: Sequence[tuple[History, EventHistory]]) -> tuple[Histories, EventHistories]:
+    """Some users' ratings and events, in which each user's row is their position here."""
+
+    def columns(
+        empty: History | EventHistory, parts: Sequence[History | EventHistory]
+    ) -> list[Array]:
+        starts = starts_of([len(own.movies) for own in parts])
+        return [starts, *map(np.concatenate, zip(empty, *parts, strict=True))]
+
+    return (
+        Histories(*columns(NO_HISTORY, [history for history, _ in users])),
+        EventHistories(*columns(NO_EVENTS, [events for _, events in users])),
+    )

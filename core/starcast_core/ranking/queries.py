@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from starcast_core.arrays import Array, Floats, Ints, Mask, read_only, starts_of
-from starcast_core.data.history import NO_EVENTS, NO_HISTORY, EventHistory, History
+from starcast_core.arrays import Array, Floats, Ints, Mask, read_only
+from starcast_core.data.history import EventHistory, History, end_to_end
 from starcast_core.ranking.links import NO_LINKS, Links
 
 QUERY = np.dtype(
@@ -43,15 +43,12 @@ class Queries(NamedTuple):
             history, events = users[0]
             table = np.array([(0, len(history.movies), 0, len(events.movies), *asked[0])], QUERY)
             return cls(table, history, events)
-        histories, events_of = [own[0] for own in users], [own[1] for own in users]
         table = np.array([(0, 0, 0, 0, *own) for own in asked], QUERY)
-        starts = starts_of([len(own.movies) for own in histories])
-        table["first_rating"], table["rating_stop"] = starts[:-1], starts[1:]
-        starts = starts_of([len(own.movies) for own in events_of])
-        table["first_event"], table["event_stop"] = starts[:-1], starts[1:]
-        history = History._make(map(np.concatenate, zip(NO_HISTORY, *histories, strict=True)))
-        events = EventHistory._make(map(np.concatenate, zip(NO_EVENTS, *events_of, strict=True)))
-        return cls(table, history, events)
+        rated, had = end_to_end(users)
+        table["first_rating"], table["rating_stop"] = rated.starts[:-1], rated.starts[1:]
+        table["first_event"], table["event_stop"] = had.starts[:-1], had.starts[1:]
+        history = History(rated.movies, rated.ratings, rated.times)
+        return cls(table, history, EventHistory(had.movies, had.kinds, had.times))
 
 
 class Selection(NamedTuple):

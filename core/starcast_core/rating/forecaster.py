@@ -5,8 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from starcast_core.arrays import Array, Floats, Rows, read_only, starts_of
-from starcast_core.data.history import NO_EVENTS, NO_HISTORY, EventHistory, History
+from starcast_core.arrays import Array, Floats, Rows, read_only
+from starcast_core.data.history import (
+    EventHistories,
+    EventHistory,
+    Histories,
+    History,
+    end_to_end,
+)
 from starcast_core.data.scale import Scale
 from starcast_core.kernels.compiling import for_types_of
 from starcast_core.rating.scorer import Forecast, Raters
@@ -50,14 +56,9 @@ class Forecaster:
                 np.array(levels, np.float32),
             ]
         )
-        rated, had = scorer.histories, scorer.events
-        self._pasts = _typed(
-            rated.starts, rated.movies, rated.ratings, had.starts, had.movies, had.kinds
-        )
-        self._width, self._of_thread = (
-            OF_MOVIE + scorer.movie_statistics.shape[1],
-            threading.local(),
-        )
+        self._pasts = _pasts_of(scorer.histories, scorer.events)
+        self._width = OF_MOVIE + scorer.movie_statistics.shape[1]
+        self._of_thread = threading.local()
         table, rows = np.zeros((0, 0), np.float32), np.zeros(0, np.int64)
         given = read_only(self._fitted), read_only(self._pasts), table, rows, rows
         self._kernel = for_types_of(forecast_pairs, *given, self._workspace(), table)
@@ -74,7 +75,7 @@ class Forecaster:
     def _fill(self, raters: Raters, movies: Rows, height: int) -> Floats:
         pasts, owners = self._pasts, raters.rows
         if raters.timelines is not None:
-            pasts, owners = _pasts_of(raters.timelines), raters.owners
+            pasts, owners = _live_pasts(raters.timelines), raters.owners
         factors = np.array(raters.factors, np.float32, copy=None, order="C", ndmin=2)
         owners = np.array(owners, np.int64, copy=None, order="C", ndmin=1)
         movies = np.array(movies, np.int64, copy=None, order="C", ndmin=1)
@@ -90,16 +91,15 @@ class Forecaster:
         return work
 
 
-def _pasts_of(timelines: Sequence[tuple[History, EventHistory]]) -> Pasts:
-    if len(timelines) == 1:
-        ((rated, ratings, _), (movies, kinds, _)) = timelines[0]
-        return _typed((0, len(rated)), rated, ratings, (0, len(movies)), movies, kinds)
-    columns: list[Array] = []
-    for side, empty in enumerate([NO_HISTORY, NO_EVENTS]):
-        parts = [timeline[side] for timeline in timelines]
-        columns.append(starts_of([len(own.movies) for own in parts]))
-        columns += (np.concatenate([empty[at], *(own[at] for own in parts)]) for at in (0, 1))
-    return _typed(*columns)
+def _pasts_of(rated: Histories, had: EventHistories) -> Pasts:
+    return _typed(rated.starts, rated.movies, rated.ratings, had.starts, had.movies, had.kinds)
+
+
+def _live_pasts(timelines: Sequence[tuple[History, EventHistory]]) -> Pasts:
+    if len(timelines) != 1:
+        return _pasts_of(*end_to_end(timelines))
+    ((rated, ratings, _), (movies, kinds, _)) = timelines[0]  # One user's need not be copied.
+    return _typed((0, len(rated)), rated, ratings, (0, len(movies)), movies, kinds)
 
 
 def _typed(*columns: Array | tuple[int, int]) -> Pasts:

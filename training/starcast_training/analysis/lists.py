@@ -123,12 +123,7 @@ def _is_held(shard: TimelineShard, fold: Fold, goal: Goal, by_ratings: bool) -> 
         return fold.is_held(shard)
     is_decision = shard.kinds == RATING_CODE if by_ratings else goal.is_decision(shard.kinds)
     drawn = is_decision.nonzero()[0][fold.is_held(shard.only(is_decision))]
-    pairs = shard.pairs()
-    held_pairs, firsts = np.unique(pairs[drawn], return_index=True)
-    at = held_pairs.searchsorted(pairs)
-    is_later = np.arange(len(pairs)) >= np.append(drawn[firsts], 0)[at]
-    is_held: Mask = (np.append(held_pairs, -1)[at] == pairs) & is_later
-    return is_held
+    return shard.is_from(shard.pairs()[drawn], drawn, np.arange(len(shard.times)))
 
 
 def _held_out_users(

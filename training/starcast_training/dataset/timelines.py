@@ -62,6 +62,17 @@ class TimelineShard(Shard):
         """For each entry, a number that stands for its user and movie."""
         return self.rows().astype(np.int64) * self.width + self.columns
 
+    def is_from(self, pairs: Ints, marks: Ints, places: Ints) -> Mask:
+        """Whether each entry is of one of these `pairs`, and its place is not before its mark.
+
+        Of a pair that is given twice, the first mark counts. `places` has one for each entry: its
+        time, say, or its position.
+        """
+        pairs, firsts = np.unique(pairs, return_index=True)
+        at = pairs.searchsorted(own := self.pairs())
+        is_marked: Mask = np.append(pairs, -1)[at] == own
+        return is_marked & (places >= np.append(marks[firsts], 0)[at])
+
 
 @dataclass(frozen=True, eq=False)
 class Timelines:

@@ -5,7 +5,7 @@ from scipy import optimize, special
 
 from starcast_core.arrays import Floats, Mask
 from starcast_core.data.scale import Scale
-from starcast_core.rating.model import Model, liking, to_scale
+from starcast_core.rating.model import liking, to_scale
 from starcast_core.rating.scorer import Scorer
 from starcast_training.dataset.ratings import HeldOutRatings
 
@@ -27,13 +27,13 @@ _POINTS, _REACH = 257, 8
 """The curve is kept at so many points, within so many standard deviations of the mean."""
 
 
-def calibrate(scorer: Scorer, scale: Scale, validation: HeldOutRatings) -> tuple[Model, Floats]:
-    """The scorer as a model, and its errors on the validation ratings, which it has not seen."""
+def calibrate(scorer: Scorer, scale: Scale, validation: HeldOutRatings) -> tuple[Floats, Floats]:
+    """The `error_quantiles` and the `chance_curve` that make a `Model` of the scorer."""
     users, movies, values, times, _ = validation
     forecast = scorer.forecast(scorer.raters(users), movies, times)
     errors = values - to_scale(forecast.scores, scale)
     curve = chance_curve(liking(*forecast, scale.liked), values >= scale.liked)
-    return Model(scorer, scale, _quantiles(errors / forecast.error_scales), curve), errors
+    return _quantiles(errors / forecast.error_scales), curve
 
 
 def _quantiles(errors: Floats) -> Floats:

@@ -23,7 +23,7 @@ from starcast_training.evaluation.held_out import HeldOutPredictions, held_out_p
 from starcast_training.evaluation.metrics import Evaluator
 from starcast_training.evaluation.replay import replay
 from starcast_training.models import recipes_for
-from starcast_training.models.recipe import Params, Recipe, root_mean_square
+from starcast_training.models.recipe import Params, Recipe, rmse, root_mean_square
 
 
 class TunedRecipe(NamedTuple):
@@ -76,11 +76,10 @@ def tune(
     for done, recipe in enumerate(recipes):
         progress("Tuning on validation ratings", done, len(recipes))
         tuned = recipe.tune(inner, validation, options)
-        model, errors = calibrate(tuned.scorer, train.scale, validation)
-        rmse = root_mean_square(errors) if len(errors) else None
-        calibration = model.error_quantiles, model.chance_curve
+        calibration = calibrate(tuned.relearned or tuned.scorer, train.scale, validation)
+        error = rmse(tuned.scorer, train.scale, validation) if len(validation.values) else None
         models.append(
-            TunedRecipe(recipe, tuned.fit, tuned.params, tuned.curves, *calibration, rmse)
+            TunedRecipe(recipe, tuned.fit, tuned.params, tuned.curves, *calibration, error)
         )
     return models, len(validation.values)
 

@@ -1,10 +1,11 @@
 """A small neural network, and its fit by Adam (Kingma and Ba, 2015), in matrix products."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from starcast_core.arrays import Floats, Ints
 from starcast_core.network import Network
@@ -83,6 +84,15 @@ def fit_network(
     first = layers[0][:-1] * scale[:, None]
     first = np.vstack([first, layers[0][-1] - centre @ first])
     return Network(read, first, layers[1].copy(), layers[2][:-1].T.flatten())
+
+
+def averaged(networks: Sequence[Network]) -> Network:
+    """One wider network, whose outputs are the mean of these. They read the same features."""
+    inputs, firsts, seconds, lasts = zip(*networks, strict=True)
+    biases = np.concatenate([second[-1] for second in seconds])
+    second = np.vstack([block_diag(*(second[:-1] for second in seconds)), biases])
+    last = np.hstack([own.reshape(-1, seconds[0].shape[1]) for own in lasts]) / len(networks)
+    return Network(inputs[0], np.hstack(firsts), second, last.ravel())
 
 
 def outputs_of(network: Network, features: Floats) -> Floats:

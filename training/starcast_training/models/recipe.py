@@ -29,6 +29,11 @@ class TuningResult[Fitted: Scorer]:
     """Fits with those settings: once to be evaluated, and again on all ratings to be served."""
     params: Params = field(default_factory=dict)
     curves: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
+    relearned: Fitted | None = None
+    """If `fit` has a part that learned from the validation ratings too: `scorer`, with that part.
+
+    It is the one to calibrate, while `scorer` is the one to judge.
+    """
 
 
 @dataclass(frozen=True)

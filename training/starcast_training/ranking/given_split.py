@@ -82,13 +82,8 @@ def _is_held(shard: TimelineShard, given: GivenEntries) -> Mask:
     """Whether each entry is of a pair that the file has. Of events, earlier ones are kept."""
     own = given.beside(shard)
     own = own.only(own.columns < shard.width)
-    pairs, firsts = np.unique(own.pairs(), return_index=True)
-    since = np.where(own.kinds == RATING_CODE, NO_TIME, own.times)[firsts]
-    at = pairs.searchsorted(shard.pairs())
-    is_held: Mask = (np.append(pairs, -1)[at] == shard.pairs()) & (
-        shard.times >= np.append(since, 0)[at]
-    )
-    return is_held
+    since = np.where(own.kinds == RATING_CODE, NO_TIME, own.times)
+    return shard.is_from(own.pairs(), since, shard.times)
 
 
 def _has_others(shard: TimelineShard, given: GivenEntries) -> bool:

@@ -12,6 +12,7 @@ from starcast_core.arrays import UNKNOWN, Array, Floats, Mask
 from starcast_core.data.history import NO_EVENTS, NO_HISTORY, History
 from starcast_core.rating.scorer import Evidence, Raters
 from starcast_core.rating.stacked import Stacked
+from starcast_training.compute.cluster import Cluster
 from starcast_training.dataset.ratings import HeldOutRatings, Ratings
 from starcast_training.dataset.shards import Shard
 from starcast_training.dataset.splits import is_drawn, lottery, shares_before_debut
@@ -67,15 +68,18 @@ def examples_of(ratings: Ratings, fold: Draw, plan: Plan, fields: Sequence[str])
     kept, held = split.kept, split.held_out.take(is_sampled | ~is_new[split.held_movies])
     base = run_chain(kept, plan, fold.seed + fold.number, timed=False)
     scorer = assemble(kept, base, fields)
+    return Examples.join([describe(scorer, held, kept.cluster), _newcomers(scorer, held, random)])
 
-    def describe(block: Array) -> Examples:
+
+def describe(scorer: Stacked, held: HeldOutRatings, cluster: Cluster) -> Examples:
+    """Examples of these ratings, which the scorer was fitted without."""
+
+    def of_block(block: Array) -> Examples:
         raters = scorer.raters(held.users[block])
         return Examples(scorer.forecaster.features(raters, held.movies[block]), held.values[block])
 
     blocks = np.array_split(np.arange(len(held.values)), 8)
-    return Examples.join(
-        [*kept.cluster.local.map(describe, blocks), _newcomers(scorer, held, random)]
-    )
+    return Examples.join(list(cluster.local.map(of_block, blocks)))
 
 
 def _new_movies(ratings: Ratings, fold: Draw) -> Mask:
