@@ -8,6 +8,9 @@ from starcast.cli.shared import Db, open_store, out, progress_bar
 from starcast_core.options import DEFAULT_DB
 
 DEMO_DB = "sqlite:///starcast-demo.db"
+_SAMPLE_SWEEPS = 100
+"""A third of the default: whoever tries the sample is waiting for it. `train` fits it in full."""
+
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
 
 
@@ -45,7 +48,8 @@ def bootstrap(db: Db = DEFAULT_DB) -> None:
 
                 starcast.import_ratings(SAMPLE, progress=progress)
             if state.active_run is None:
-                starcast.train(progress=progress)
+                sweeps = _SAMPLE_SWEEPS if is_new or state.is_sample else None
+                starcast.train(progress=progress, sweeps=sweeps)
         return show_run(starcast)
 
 

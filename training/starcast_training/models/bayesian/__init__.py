@@ -37,7 +37,7 @@ _FAST_SETTLES_FROM = 300_000
 
 _MIN_SHORT_SWEEPS = 16
 
-_VALIDATION_DIVISOR, _MAX_VALIDATION_SWEEPS = 2, 100
+_VALIDATION_DIVISOR, _MAX_VALIDATION_SWEEPS = 2, {"fast": 100, "default": 100, "best": 250}
 """The chain for validation has half of the sweeps. Beside a much shorter one, `stacked` would win
 by mending errors that the served chain does not make."""
 
@@ -98,7 +98,7 @@ def tune_chain(
     burn_in = min(plan.burn_in, sweeps // 3) if options.sweeps else plan.burn_in
     plan = plan._replace(rank=options.rank or plan.rank, sweeps=sweeps, burn_in=burn_in)
     fit = partial(_shared_chain, seed=options.seed, timed=timed)
-    short = short_plan(plan, _VALIDATION_DIVISOR, _MAX_VALIDATION_SWEEPS)
+    short = short_plan(plan, _VALIDATION_DIVISOR, _MAX_VALIDATION_SWEEPS[options.preset])
     return TuningResult(fit(ratings, short), partial(fit, plan=plan), plan._asdict())
 
 

@@ -40,7 +40,7 @@ class _Effort(NamedTuple):
 _EFFORTS = {
     "fast": _Effort(50_000, 0.2, divisor=6, sweeps=16),
     "default": _Effort(400_000, 0.2, divisor=6, sweeps=25),
-    "best": _Effort(250_000, 0.1, divisor=4, sweeps=120, passes=16, networks=4),
+    "best": _Effort(190_000, 0.1, divisor=2, sweeps=250, passes=16, networks=4),
 }
 
 _LEAST_RATIO = 0.95
