@@ -13,7 +13,7 @@ from starcast_training.dataset.splits import split_test
 from starcast_training.evaluation.calibration import calibrate
 from starcast_training.evaluation.metrics import Evaluator
 from starcast_training.models.bayesian import plan_for, run_chain
-from starcast_training.models.recipe import rmse
+from starcast_training.models.recipe import TuningResult, rmse
 from tests import world
 
 WIDE = Scale(-20, 20)
@@ -70,7 +70,7 @@ def test_intervals_are_wider_for_erratic_users_and_unknown_movies():
     train, test = planted(lambda user: 1.2 if user % 2 else 0.3)
     scorer = fit(train)
     calibration, rest = (type(test)(*(column[half::2] for column in test)) for half in (0, 1))
-    model = Model(scorer, WIDE, *calibrate(scorer, WIDE, calibration))
+    model = Model(scorer, WIDE, *calibrate(TuningResult(scorer, fit), WIDE, calibration))
     answers = model.predict(rest.users, rest.movies, rest.times)
     assert 0.86 < Evaluator(train, rest, 0).measure(answers)["coverage"] < 0.94
     everyone = scorer.raters(np.arange(train.n_users))

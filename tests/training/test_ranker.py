@@ -91,7 +91,7 @@ def test_the_network_learns_what_no_weighted_sum_can_and_ignores_a_constant():
         np.random.default_rng(0),
     )
     assert network.inputs.tolist() == [0, 2]
-    assert (outputs_of(network, features) - wanted).std() < 0.1 * wanted.std()
+    assert (outputs_of(network, features)[..., 0] - wanted).std() < 0.1 * wanted.std()
 
 
 def test_the_network_that_serves_is_the_one_that_was_trained():
@@ -101,7 +101,7 @@ def test_the_network_that_serves_is_the_one_that_was_trained():
     lister = Lister(replace(ranker, network_weights=np.full(4, 0.5, "f")))
     asked = queries([[0, 2, 4], [7]], NEW_VISIT)
     rows, _, features = lister.candidates(asked, lister.everything())
-    added = outputs_of(ranker.network, features)
+    added = outputs_of(ranker.network, features)[..., 0]
     lists = lister.lists(asked, lister.everything(), 10)
     for own, odds, listed, scores in zip(
         rows, features[..., BLEND_ODDS] + added / 2, *lists[:2], strict=True

@@ -17,6 +17,7 @@ from starcast_core.options import TrainOptions
 from starcast_core.progress import quietly
 from starcast_core.rating import stacked_features as layout
 from starcast_core.rating.bayesian import UNCERTAINTY, Bayesian
+from starcast_core.rating.model import liking
 from starcast_core.rating.scorer import Raters
 from starcast_core.rating.stacked import MAX_HISTORY, ROOT_OF_ONE
 from starcast_training.dataset.loading import load_table
@@ -268,10 +269,16 @@ def test_the_judged_network_has_not_seen_the_validation_ratings_and_the_kept_one
         for values in (validation.values, 6 - validation.values)
     )
     assert np.array_equal(plain.scorer.network.first, flipped.scorer.network.first)
-    assert not np.allclose(plain.relearned.network.first, flipped.relearned.network.first)
-    assert plain.fit(ratings).network is plain.relearned.network
+    assert not np.allclose(
+        plain.relearned.scorer.network.first, flipped.relearned.scorer.network.first
+    )
+    assert plain.fit(ratings).network is plain.relearned.scorer.network
+    scorer, likings = plain.relearned
+    served = scorer.forecast(scorer.raters(validation.users), validation.movies, NO_TIME)
+    expected = liking(*served, ratings.scale.liked)
+    assert likings.values[-len(expected) :] == pytest.approx(expected, abs=1e-3)
     none = STACKED.tune(kept, validation.take(np.arange(0)), options)
-    assert np.array_equal(none.relearned.network.first, plain.scorer.network.first)
+    assert np.array_equal(none.relearned.scorer.network.first, plain.scorer.network.first)
 
 
 def test_averaged_networks_give_the_mean_of_their_scores(served):

@@ -31,7 +31,7 @@ def to_scale(scores: Floats, scale: Scale) -> Floats:
     return ratings
 
 
-def liking(scores: Any, error_scales: Any, shifts: Any, least_liked: float) -> Any:
+def liking(scores: Any, error_scales: Any, shifts: Any, least_liked: Any) -> Any:
     """From the fields of a `Forecast`, a number that rises with the chance that a rating is liked.
 
     It takes arrays or numbers. Kernels may call it too.

@@ -45,7 +45,7 @@ _USUAL_ERROR = 0.75
 """In units. `Bayesian` says only how a pair's error compares with its usual one. That may fall far
 from the fits that the network learns on to the one that is served, and would be counted twice."""
 
-_LEAST_LOG_SCALE = np.float32(-8)
+LEAST_LOG_SCALE = np.float32(-8)
 """Where all ratings are alike, the network would take the scale to zero."""
 
 _MEAN_PRIOR = 2
@@ -136,7 +136,7 @@ def forecast_pairs(
             run_network(fitted.network, 1.0, features, units, spare, used)
             for slot in range(used):
                 out[SCORE, first + slot] = mean + unit * spare[SCORE * SLOTS + slot]
-                scale = np.exp(max(spare[LOG_SCALE * SLOTS + slot], _LEAST_LOG_SCALE))
+                scale = np.exp(max(spare[LOG_SCALE * SLOTS + slot], LEAST_LOG_SCALE))
                 out[LOG_SCALE, first + slot] = scale * fitted.levels[_ERROR_UNIT]
                 out[LIKING_SHIFT, first + slot] = spare[LIKING_SHIFT * SLOTS + slot]
 

@@ -1,13 +1,15 @@
 """Making a scorer's intervals and chances true of validation ratings."""
 
+from typing import Any
+
 import numpy as np
 from scipy import optimize, special
 
 from starcast_core.arrays import Floats, Mask
 from starcast_core.data.scale import Scale
 from starcast_core.rating.model import liking, to_scale
-from starcast_core.rating.scorer import Scorer
 from starcast_training.dataset.ratings import HeldOutRatings
+from starcast_training.models.recipe import Likings, TuningResult
 
 COVERAGE = 0.9
 """The share of ratings that should lie in their interval."""
@@ -27,13 +29,17 @@ _POINTS, _REACH = 257, 8
 """The curve is kept at so many points, within so many standard deviations of the mean."""
 
 
-def calibrate(scorer: Scorer, scale: Scale, validation: HeldOutRatings) -> tuple[Floats, Floats]:
-    """The `error_quantiles` and the `chance_curve` that make a `Model` of the scorer."""
+def calibrate(
+    tuned: TuningResult[Any], scale: Scale, validation: HeldOutRatings
+) -> tuple[Floats, Floats]:
+    """The `error_quantiles` and the `chance_curve` that make a `Model` of the tuned scorer."""
     users, movies, values, times, _ = validation
-    forecast = scorer.forecast(scorer.raters(users), movies, times)
-    errors = values - to_scale(forecast.scores, scale)
-    curve = chance_curve(liking(*forecast, scale.liked), values >= scale.liked)
-    return _quantiles(errors / forecast.error_scales), curve
+    scorer, likings = tuned.relearned or (tuned.scorer, None)
+    scores, error_scales, shifts = scorer.forecast(scorer.raters(users), movies, times)
+    errors = values - to_scale(scores, scale)
+    if likings is None:
+        likings = Likings(liking(scores, error_scales, shifts, scale.liked), values >= scale.liked)
+    return _quantiles(errors / error_scales), chance_curve(*likings)
 
 
 def _quantiles(errors: Floats) -> Floats:

@@ -76,7 +76,7 @@ def tune(
     for done, recipe in enumerate(recipes):
         progress("Tuning on validation ratings", done, len(recipes))
         tuned = recipe.tune(inner, validation, options)
-        calibration = calibrate(tuned.relearned or tuned.scorer, train.scale, validation)
+        calibration = calibrate(tuned, train.scale, validation)
         error = rmse(tuned.scorer, train.scale, validation) if len(validation.values) else None
         models.append(
             TunedRecipe(recipe, tuned.fit, tuned.params, tuned.curves, *calibration, error)

@@ -96,10 +96,11 @@ def averaged(networks: Sequence[Network]) -> Network:
 
 
 def outputs_of(network: Network, features: Floats) -> Floats:
-    """A network's only output for each row of features, which is their last axis."""
-    layers = [network.first, network.second, np.append(network.last, np.float32(0))[:, None]]
+    """A network's outputs for each row of features. Both are along the last axis."""
+    last = np.pad(network.last.reshape(-1, network.second.shape[1]).T, ((0, 1), (0, 0)))
     inputs = features.reshape(-1, features.shape[-1])[:, network.inputs].astype(np.float32)
-    return _forward(layers, inputs)[-1].reshape(features.shape[:-1])
+    outputs = _forward([network.first, network.second, last], inputs)[-1]
+    return outputs.reshape(*features.shape[:-1], last.shape[1])
 
 
 def _standardize(features: Floats, threads: Threads) -> tuple[Ints, Floats, Floats, Ints]:

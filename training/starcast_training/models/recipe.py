@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from starcast_core.arrays import Floats
+from starcast_core.arrays import Floats, Mask
 from starcast_core.data.scale import Scale
 from starcast_core.options import TrainOptions
 from starcast_core.rating.model import to_scale
@@ -15,6 +15,21 @@ from starcast_training.dataset.ratings import HeldOutRatings, Ratings
 
 Params = dict[str, Any]
 """A model's settings, as JSON values. They appear in the run's report."""
+
+
+class Likings(NamedTuple):
+    """The `liking` that a scorer gives to each of some ratings, and whether each was liked."""
+
+    values: Floats
+    is_liked: Mask
+
+
+class Relearned(NamedTuple):
+    """A tuned scorer, once a part of it has learned from the validation ratings too."""
+
+    scorer: Scorer
+    likings: Likings
+    """Of all that the part learned from. They calibrate chances better than those ratings alone."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +44,8 @@ class TuningResult[Fitted: Scorer]:
     """Fits with those settings: once to be evaluated, and again on all ratings to be served."""
     params: Params = field(default_factory=dict)
     curves: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
-    relearned: Fitted | None = None
-    """If `fit` has a part that learned from the validation ratings too: `scorer`, with that part.
-
-    It is the one to calibrate, while `scorer` is the one to judge.
-    """
+    relearned: Relearned | None = None
+    """If `fit` is like this rather than like `scorer`, this is the one to calibrate."""
 
 
 @dataclass(frozen=True)

@@ -131,7 +131,7 @@ def _network_weight(network: Network, examples: Examples) -> float:
     """A half, unless all or none is clearly better. From few users, a half is the safest."""
     odds, added = (
         examples.values[..., BLEND_ODDS].astype(np.float32),
-        outputs_of(network, examples.values),
+        outputs_of(network, examples.values)[..., 0],
     )
     by_half = quality(odds + added / 2, examples)
     for weight, errors in (1, 1), (0, 2):

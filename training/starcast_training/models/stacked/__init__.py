@@ -15,7 +15,7 @@ from starcast_training.dataset.ratings import HeldOutRatings, Ratings
 from starcast_training.models.bayesian import BAYESIAN, short_plan, tune_chain
 from starcast_training.models.bayesian.features import useful_movie_fields
 from starcast_training.models.bayesian.sampler import Plan
-from starcast_training.models.recipe import Recipe, TuningResult
+from starcast_training.models.recipe import Recipe, Relearned, TuningResult
 from starcast_training.models.stacked.assembly import assemble
 from starcast_training.models.stacked.examples import Draw, Examples, describe, examples_of
 from starcast_training.models.stacked.learning import learn_correction
@@ -71,7 +71,8 @@ def _tune(
         return kept.set_on(replace(assemble(more, fitted, fields), error_ratio=ratio))
 
     params = base.params | {"examples": len(examples.ratings), "fields": fields}
-    return TuningResult(judged.set_on(scorer), fit, params, relearned=kept.set_on(scorer))
+    relearned = Relearned(kept.set_on(scorer), kept.likings(ratings, examples))
+    return TuningResult(judged.set_on(scorer), fit, params, relearned=relearned)
 
 
 def _folds(n_ratings: int, effort: _Effort, seed: int) -> list[Draw]:

@@ -8,11 +8,13 @@ from scipy import special
 
 from starcast_core.arrays import Floats, Ints
 from starcast_core.network import Network
+from starcast_core.rating.model import BLOCK_PAIRS, liking
 from starcast_core.rating.stacked import Stacked
-from starcast_core.rating.stacked_features import OUTPUTS
+from starcast_core.rating.stacked_features import LEAST_LOG_SCALE, OUTPUTS
 from starcast_training.dataset.ratings import Ratings
 from starcast_training.models.alternating import rating_unit
-from starcast_training.models.network import Schedule, averaged, fit_network
+from starcast_training.models.network import Schedule, averaged, fit_network, outputs_of
+from starcast_training.models.recipe import Likings
 from starcast_training.models.stacked.examples import Examples
 
 _BATCH = 512
@@ -42,6 +44,15 @@ class Correction(NamedTuple):
     def set_on(self, scorer: Stacked) -> Stacked:
         return replace(scorer, network=self.network, feature_ranges=self.feature_ranges)
 
+    def likings(self, ratings: Ratings, examples: Examples) -> Likings:
+        """Of the examples that it learned from, which are from these ratings."""
+        blocks = np.array_split(examples.features, len(examples.features) // BLOCK_PAIRS + 1)
+        outputs = np.vstack([own[:, :OUTPUTS] + outputs_of(self.network, own) for own in blocks])
+        scores, log_scales, shifts = outputs.T
+        least_liked = (ratings.scale.liked - ratings.mean) / rating_unit(ratings)
+        values = liking(scores, np.exp(log_scales.clip(min=LEAST_LOG_SCALE)), shifts, least_liked)
+        return Likings(values, examples.ratings >= ratings.scale.liked)
+
 
 def learn_correction(
     ratings: Ratings, examples: Examples, seed: int, passes: int = 8, networks: int = 1
@@ -60,7 +71,7 @@ def learn_correction(
         scores, log_scales, shifts = (starts[positions] + added).T
         errors, scales = scores - targets[positions], np.exp(log_scales.clip(-20, 20))
         surprises = np.minimum((errors / scales) ** 2, _MAX_SURPRISE)
-        chances = special.expit(_LOGISTIC * ((scores - least_liked) / scales + shifts))
+        chances = special.expit(_LOGISTIC * liking(scores, scales, shifts, least_liked))
         misses = chances - is_liked[positions]
         return np.column_stack([errors, _SCALE_WEIGHT * (1 - surprises), _LIKED_WEIGHT * misses])
 
