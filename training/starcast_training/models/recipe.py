@@ -29,7 +29,7 @@ class Relearned(NamedTuple):
 
     scorer: Scorer
     likings: Likings
-    """Of all that the part learned from. They calibrate chances better than those ratings alone."""
+    """Of the ratings on which to calibrate its chances: those, and perhaps more."""
 
 
 @dataclass(frozen=True)

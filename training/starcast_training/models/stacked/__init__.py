@@ -43,6 +43,10 @@ _EFFORTS = {
     "best": _Effort(190_000, 0.1, divisor=2, sweeps=250, passes=16, networks=4),
 }
 
+_FEWEST_LIKINGS = 100_000
+"""Chances are calibrated on the validation ratings, topped up to so many from the folds. Fewer
+leave the curve noisy, while more from the folds' short chains would make it too timid."""
+
 _LEAST_RATIO = 0.95
 """If `bayesian` gains more than this from more ratings, it has found what the network had."""
 
@@ -71,7 +75,8 @@ def _tune(
         return kept.set_on(replace(assemble(more, fitted, fields), error_ratio=ratio))
 
     params = base.params | {"examples": len(examples.ratings), "fields": fields}
-    relearned = Relearned(kept.set_on(scorer), kept.likings(ratings, examples))
+    likings = kept.likings(ratings, examples.last(max(len(validation.values), _FEWEST_LIKINGS)))
+    relearned = Relearned(kept.set_on(scorer), likings)
     return TuningResult(judged.set_on(scorer), fit, params, relearned=relearned)
 
 

@@ -49,6 +49,10 @@ class Examples(NamedTuple):
     def join(cls, parts: Sequence[Examples]) -> Examples:
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
+    def last(self, count: int) -> Examples:
+        """The last so many, or all if there are fewer."""
+        return Examples(self.features[-count:], self.ratings[-count:])
+
 
 class Draw(NamedTuple):
     """Chooses one fold: the pairs whose `pair_draws` are from `start` to under `stop`."""

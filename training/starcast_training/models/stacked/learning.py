@@ -45,7 +45,7 @@ class Correction(NamedTuple):
         return replace(scorer, network=self.network, feature_ranges=self.feature_ranges)
 
     def likings(self, ratings: Ratings, examples: Examples) -> Likings:
-        """Of the examples that it learned from, which are from these ratings."""
+        """Of some examples from the ratings that it was learned on."""
         blocks = np.array_split(examples.features, len(examples.features) // BLOCK_PAIRS + 1)
         outputs = np.vstack([own[:, :OUTPUTS] + outputs_of(self.network, own) for own in blocks])
         scores, log_scales, shifts = outputs.T
