@@ -11,6 +11,7 @@ FIXED = 700e6
 PER_RATING = 115
 PER_MOVIE = 4000
 PER_EXAMPLE_RATING, EXAMPLE_RATINGS = 1400, 1_000_000  # So many give the ranker all its examples.
+PER_SAMPLED_RATING, SAMPLED_RATINGS = 40, 10_000_000  # `stacked` finds neighbours from so many.
 PER_RATING_ON_DRIVER = 12
 """Bytes. All but the last are fitted to the peaks that `benchmarks.scale` measures."""
 
@@ -32,8 +33,9 @@ def available() -> float:
 def require(rows: int, movies: int, *, on_one_machine: bool) -> None:
     """Raise InputError if this process has too little memory for so many ratings and events."""
     each = PER_RATING if on_one_machine else PER_RATING_ON_DRIVER
-    examples = PER_EXAMPLE_RATING * min(rows, EXAMPLE_RATINGS)
-    needed, have = FIXED + examples + each * rows + PER_MOVIE * movies, available()
+    samples = PER_EXAMPLE_RATING * min(rows, EXAMPLE_RATINGS)
+    samples += PER_SAMPLED_RATING * min(rows, SAMPLED_RATINGS)
+    needed, have = FIXED + samples + each * rows + PER_MOVIE * movies, available()
     if needed > have:
         raise InputError(
             f"Training on {rows:,} rows needs about {needed / 1e9:.1f} GB of memory, and "
