@@ -18,7 +18,7 @@ from starcast_training.models.bayesian.sampler import Plan
 from starcast_training.models.recipe import Recipe, Relearned, TuningResult
 from starcast_training.models.stacked.assembly import assemble
 from starcast_training.models.stacked.examples import Draw, Examples, describe, examples_of
-from starcast_training.models.stacked.learning import learn_correction
+from starcast_training.models.stacked.learning import PASSES, learn_correction
 
 _FEWEST_RATINGS = 1500
 """From fewer, no network can be learned, and the model is `bayesian` itself."""
@@ -32,7 +32,7 @@ class _Effort(NamedTuple):
     divisor: int
     sweeps: int
     """A fold's chain has the sweeps of the full one over `divisor`, and at most so many."""
-    passes: int = 8
+    passes: int = PASSES
     networks: int = 1
     """So many are averaged, each after so many passes over the examples."""
 

@@ -17,7 +17,7 @@ from starcast_training.models.network import Schedule, averaged, fit_network, ou
 from starcast_training.models.recipe import Likings
 from starcast_training.models.stacked.examples import Examples
 
-_BATCH = 512
+PASSES, _BATCH = 8, 512
 
 _DECAY = 30_000
 """The weight decay times the count of examples, so that fewer make a smoother network."""
@@ -55,7 +55,7 @@ class Correction(NamedTuple):
 
 
 def learn_correction(
-    ratings: Ratings, examples: Examples, seed: int, passes: int = 8, networks: int = 1
+    ratings: Ratings, examples: Examples, seed: int, passes: int = PASSES, networks: int = 1
 ) -> Correction:
     """The mean of so many networks, each after so many passes over examples from these ratings.
 
