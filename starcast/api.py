@@ -10,7 +10,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from starcast import analysis, files, outputs
+from starcast import analysis, files, mail, outputs
 from starcast.arguments import (
     ACTIVATION,
     EVENTS,
@@ -208,7 +208,7 @@ class Starcast:
     def recommend(
         self, user_id: AnyId, n: int = DEFAULT_N, **options: Any
     ) -> answers.Recommendations:
-        """A user's list. `options` are the fields of `ListRequest`, such as `genre`."""
+        """A user's list. `options` are the fields of `ListRequest`, such as `where`."""
         return self.engine.recommend(
             id_of(user_id), validated(requests.ListRequest, n=n, **options)
         )
@@ -217,19 +217,40 @@ class Starcast:
         self, ratings: Mapping[AnyId, float] | None = None, n: int = DEFAULT_N, **options: Any
     ) -> answers.Recommendations:
         """A list for a visitor's ratings, `events=` or `attributes=`. It stores nothing."""
-        rated = () if ratings is None else ratings.items()
-        given = [{"movie_id": movie, "rating": rating} for movie, rating in rated]
-        request = validated(requests.VisitorRequest, n=n, ratings=given, **options)
+        request = validated(requests.VisitorRequest, n=n, ratings=_listed(ratings), **options)
         return self.engine.recommend_to_visitor(request)
 
-    def recommend_all(self, n: int = DEFAULT_N, **options: Any) -> pa.Table:
-        """A table of `user_id, rank, movie_id, score, rating, chance_liked`, for every user."""
+    def page(self, user_id: AnyId, rows: Iterable[Mapping[str, Any]]) -> answers.Page:
+        """A user's lists, each from a dict of `recommend`'s options. No movie is in two."""
+        return self.engine.page(id_of(user_id), validated(requests.PageRequest, rows=[*rows]).rows)
+
+    def page_for(
+        self, ratings: Mapping[AnyId, float] | None = None, **options: Any
+    ) -> answers.Page:
+        """`page` for a visitor's ratings, `events=` or `attributes=`. It needs `rows=`."""
+        request = validated(requests.VisitorPageRequest, ratings=_listed(ratings), **options)
+        return self.engine.page(request, request.rows)
+
+    def recommend_all(
+        self,
+        n: int | None = None,
+        *,
+        users: Source | None = None,
+        rules: AnyPath | Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> pa.Table:
+        """A table of `user_id, rank, movie_id, score, rating, chance_liked`, for every user.
+
+        `users` is a list of ids, or a source that has a column of them. `recommend`'s options may
+        come in `rules`, a dict or a JSON file. `fields` and `explain` add columns, and the title.
+        """
         import pyarrow as pa
 
         from starcast_training import batch
 
-        request = validated(requests.ListRequest, n=n, **options)
-        return pa.concat_tables(batch.lists(self.engine, request))
+        request = mail.request_of(rules, options if n is None else options | {"n": n})
+        user_ids = None if users is None else mail.user_ids_of(users)
+        return pa.concat_tables(batch.lists(self.engine, request, user_ids))
 
     def rate(
         self,
@@ -338,6 +359,10 @@ class Starcast:
         request = validated(requests.ChartRequest, n=n, m=m, **filters)
         return browsing.chart(self.engine, request)["items"]
 
+    def trending(self, n: int = DEFAULT_N, **filters: Any) -> list[answers.ScoredMovie]:
+        """The movies that the most users have turned to in the last few days."""
+        return browsing.trending(self.engine, validated(requests.Filter, n=n, **filters))["items"]
+
     def runs(self) -> list[RunSummary]:
         """The kept runs, newest first."""
         return registry.summaries(self.store)
@@ -389,6 +414,11 @@ class Starcast:
             self._follower.refresh()
             self._refreshed = time.monotonic()
         return self._follower
+
+
+def _listed(ratings: Mapping[AnyId, float] | None) -> list[dict[str, Any]]:
+    rated = () if ratings is None else ratings.items()
+    return [{"movie_id": movie, "rating": rating} for movie, rating in rated]
 
 
 def _clean_up(store: Store, folder: str | None) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import date
 from typing import Any
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -48,9 +49,14 @@ def id_of(given: AnyId) -> str:
 
 
 def plain(value: Any) -> Any:
-    """The value with NumPy's and pandas's types, at any depth, turned into Python's."""
-    if type(value) in (str, int, float):
+    """The value with NumPy's and pandas's types, at any depth, turned into Python's.
+
+    A date becomes ISO text.
+    """
+    if type(value) in (str, int, float, bool):
         return value
+    if isinstance(value, date):
+        return value.isoformat()
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if hasattr(value, "tolist"):

@@ -1,11 +1,12 @@
 """Errors whose message is written for the user, and shown without a traceback."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import SequenceMatcher
 from typing import Any
 
 from pydantic import ValidationError
 
-_FAULTS_SHOWN = 3
+_FAULTS_SHOWN, _NAMES_SHOWN = 3, 8
 
 
 class StarcastError(Exception):
@@ -45,6 +46,19 @@ class HeldBackError(StarcastError):
 
 class DamagedRunError(UnavailableError):
     """A stored run cannot be loaded, and trying again will not help."""
+
+
+def nearest_name(wrong: str, names: Iterable[str]) -> str:
+    """A question that names the one which was most likely meant, and then lists the next few."""
+    matcher = SequenceMatcher(b=wrong.casefold())
+
+    def likeness(name: str) -> float:
+        matcher.set_seq1(name.casefold())
+        return matcher.ratio() + matcher.quick_ratio()
+
+    nearest, *others = sorted(names, key=likeness, reverse=True)
+    more = ", and more" * (len(others) > _NAMES_SHOWN)
+    return f"Did you mean {nearest!r}? There are also: {', '.join(others[:_NAMES_SHOWN])}{more}."
 
 
 def causes_of(error: ValidationError, within: str = "", first: int = 0) -> str:

@@ -7,8 +7,8 @@ import numpy as np
 from starcast_core.errors import UnavailableError
 from starcast_core.runs import registry
 from starcast_core.runs.run import Run
-from starcast_core.serving.browsing import weighted_rating
 from starcast_core.serving.follower import Follower
+from starcast_core.serving.lists.charts import weighted_rating
 from starcast_service import matrix
 
 Json = dict[str, Any]

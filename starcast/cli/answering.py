@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from starcast.cli.flags import flags_from
+from starcast.cli.flags import flags_from, given_flags
 from starcast.cli.shared import Db, Output, err, open_store, print_summary, progress_bar
 from starcast_core.options import DEFAULT_DB, DEFAULT_M, ReadOptions
 from starcast_core.serving.requests import ListRequest
@@ -48,18 +48,42 @@ def predict(
     print_summary(f"Wrote {count:,} predictions to {output}.", output)
 
 
-@flags_from(ListRequest, name="request", without=("offset", "exclude", "include", "explain"))
+_ONLY_IN_RULES = "offset", "exclude", "include", "where", "boost", "max_per", "reserve", "context"
+
+
+@flags_from(ListRequest, name="flags", without=_ONLY_IN_RULES)
 def recommend(
-    output: Output, request: ListRequest, chance_liked: ChanceLiked = False, db: Db = DEFAULT_DB
+    context: typer.Context,
+    output: Output,
+    flags: ListRequest,
+    rules: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.json", help="A list request, as HTTP takes it. Flags outrank it."
+        ),
+    ] = None,
+    users: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Only these users: a column of ids.")
+    ] = None,
+    chance_liked: ChanceLiked = False,
+    db: Db = DEFAULT_DB,
 ) -> None:
-    """Write every user's list: the same that the service gives."""
-    from starcast import outputs
+    """Write every user's list: the same that the service gives.
+
+    With --fields or --explain, each movie's title is written too.
+    """
+    from starcast import mail, outputs
     from starcast_training import batch
     from starcast_training.ingest.writing import write_table
 
+    request = mail.request_of(rules, flags.model_dump(include=given_flags(context)))
+    user_ids = None if users is None else mail.user_ids_of(users)
     with open_store(db) as starcast, progress_bar() as progress:
-        tables = _columns(batch.lists(starcast.engine, request, progress), chance_liked)
-        count = write_table(outputs.for_result(starcast.store, output), tables)
+        engine, target = starcast.engine, outputs.for_result(starcast.store, output, rules, users)
+        lists = batch.lists(engine, request, user_ids, progress)
+        count = write_table(target, _columns(lists, chance_liked))
+        if note := batch.note_on_strangers(engine, user_ids or ()):
+            err.print(f"Note: {note}")
     print_summary(f"Wrote {count:,} recommendations to {output}.", output)
 
 

@@ -53,6 +53,12 @@ def flags_from(
     return decorate
 
 
+def given_flags(context: typer.Context) -> set[str]:
+    """The names of the parameters that the user gave, and that are not just at their defaults."""
+    sources = {name: context.get_parameter_source(name) for name in context.params}
+    return {name for name, source in sources.items() if source and source.name != "DEFAULT"}
+
+
 def _flag(
     model: type[BaseModel], name: str, kind: Any, panel: str | None, with_commas: bool
 ) -> inspect.Parameter:

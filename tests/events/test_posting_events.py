@@ -8,7 +8,7 @@ import pytest
 import starcast
 from harness.servers import eventually, serve
 from starcast import Starcast
-from starcast_core.serving import live_events
+from starcast_core.serving import user_records
 from tests import world
 from tests.operations.test_erasing import holders
 from tests.world import START, camp_share, listed
@@ -144,7 +144,7 @@ def test_other_workers_and_later_runs_have_each_event_once(trained):
 
 
 def test_memory_stays_bounded_and_no_purchase_is_forgotten(shop, monkeypatch):
-    monkeypatch.setattr(live_events, "MAX_MEMORY", 50_000)
+    monkeypatch.setattr(user_records, "MAX_MEMORY", 50_000)
     shop.record("early", "m0", "purchase", timestamp=START)
     shop.record_many(event("early", "m2", timestamp=START + n) for n in range(1200))
     expected, users = everything(shop, "early"), shop.engine.users

@@ -6,8 +6,8 @@ import pytest
 
 import starcast
 from starcast_core.data.catalogue import Catalogue, Movie
+from starcast_core.ranking.queries import CANDIDATES
 from starcast_core.ranking.sequels import find_originals
-from starcast_core.ranking.stages.arrays import CANDIDATES
 from tests import world
 from tests.world import camp_share, listed
 

@@ -1,16 +1,19 @@
 """Predictions and lists for many users at once, as tables, through the engine that serves them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from starcast_core.arrays import UNKNOWN, Floats, Ints
+from starcast_core.arrays import Floats, Ints, starts_of
+from starcast_core.data.attributes import AttributeType, Value, fits
 from starcast_core.data.times import NO_TIME
 from starcast_core.progress import Progress, quietly
+from starcast_core.ranking.selection import NO_ROWS
 from starcast_core.rating.model import CHANCE_LIKED, RATING
 from starcast_core.serving.engine import Engine
-from starcast_core.serving.listing import rank
+from starcast_core.serving.lists.items import Listed, reasons_of
+from starcast_core.serving.lists.making import ListMaker
 from starcast_core.serving.profiles import UserProfile, raters_of
 from starcast_core.serving.requests import ListRequest
 from starcast_training.compute.cluster import Threads
@@ -24,6 +27,15 @@ _PAIRS_LOOKED_UP = 200
 
 _USERS_AT_ONCE = 256
 """Whose lists one thread makes in one call, which does not hold the GIL."""
+
+_OUR_COLUMNS = {"user_id", "rank", "score", "rating", "chance_liked", "because", "because_ids"}
+_TEXTS = pa.list_(pa.string())
+_ARROW_TYPES = {
+    "number": pa.float64(),
+    "flag": pa.bool_(),
+    "labels": _TEXTS,
+    "vector": pa.list_(pa.float64()),
+}
 
 
 def predictions(engine: Engine, pairs: Pairs, model: str | None) -> Iterator[pa.Table]:
@@ -59,40 +71,94 @@ def caution_for(engine: Engine, pairs: Pairs) -> str | None:
     )
 
 
-def lists(engine: Engine, request: ListRequest, progress: Progress = quietly) -> Iterator[pa.Table]:
-    """Yield one table or more of `user_id, rank, movie_id, score, rating, chance_liked`."""
-    catalogue, user_ids = engine.catalogue, list(engine.users.ids())
+def lists(
+    engine: Engine,
+    request: ListRequest,
+    user_ids: Sequence[str] | None = None,
+    progress: Progress = quietly,
+) -> Iterator[pa.Table]:
+    """Yield one table or more of these users' lists, by default everyone's.
+
+    The columns are `user_id, rank, movie_id, score, rating, chance_liked`, then `_descriptions`.
+    """
+    maker, ids = engine.list_maker(request), [*engine.users.ids()] if user_ids is None else user_ids
+    catalogue = maker.catalogue
     movie_ids = pa.array(
         [*engine.run.catalogue.vocabulary.ids.tolist(), *catalogue.added], pa.string()
     )
 
-    def table_of(block: list[str]) -> pa.Table:
-        profiles = [engine.users.profile(user_id) for user_id in block]
-        rows, scores, _ = rank(profiles, catalogue, request)[0]
-        owners, places = (rows != UNKNOWN).nonzero()
-        rows = rows[owners, places]
+    def table_of(block: Sequence[str]) -> pa.Table:
+        viewers = [engine.viewer(catalogue, user_id) for user_id in block]
+        made = maker.lists_for(viewers)
+        rows = np.concatenate([NO_ROWS, *(own.rows for own in made)])
+        lengths = [len(own.rows) for own in made]
+        owners = np.arange(len(made)).repeat(lengths)
+        profiles = [viewer.profile for viewer in viewers]
         answers = _answers(engine, profiles, owners, catalogue.fitted_rows(rows))
         return pa.table(
             {
                 "user_id": pa.array(block, pa.string()).take(owners),
-                "rank": request.offset + 1 + places,
+                "rank": request.offset + 1 + np.arange(len(rows)) - starts_of(lengths)[owners],
                 "movie_id": movie_ids.take(rows),
-                "score": scores[owners, places].astype(np.float64),
+                "score": np.concatenate([np.empty(0), *(own.scores for own in made)]),
                 "rating": _column(answers[:, RATING]),
                 "chance_liked": _column(answers[:, CHANCE_LIKED]),
             }
+            | _descriptions(maker, made, rows)
         )
 
     size = min(_ITEMS_AT_ONCE // request.n + 1, _USERS_AT_ONCE)
-    blocks = [user_ids[at : at + size] for at in range(0, max(len(user_ids), 1), size)]
+    blocks = [ids[at : at + size] for at in range(0, max(len(ids), 1), size)]
     for done, table in enumerate(Threads().map(table_of, blocks)):
-        progress("Making lists", done * size, len(user_ids))
+        progress("Making lists", done * size, len(ids))
         yield table
+
+
+def note_on_strangers(engine: Engine, user_ids: Sequence[str]) -> str | None:
+    """What to tell someone who asks for the lists of users of whom nothing is known."""
+    strangers = [id_ for id_ in user_ids if not engine.users.profile(id_).is_known()]
+    if not strangers:
+        return None
+    return (
+        f"{len(strangers):,} of {len(user_ids):,} users, such as {strangers[0][:50]!r}, have no "
+        "rating or event, and so get what is popular."
+    )
+
+
+def _descriptions(maker: ListMaker, made: Sequence[Listed], rows: Ints) -> dict[str, pa.Array]:
+    """With `fields` or `explain`: the `title`, each field, and `because` and `because_ids`.
+
+    A field that has the name of another column gets `attribute_` in front.
+    """
+    if not (maker.fields or maker.request.explain):
+        return {}
+    distinct, positions = np.unique(rows, return_inverse=True)
+    titles = [maker.catalogue.summary(row)["title"] for row in distinct.tolist()]
+    columns = {"title": pa.array(titles, pa.string()).take(positions)}
+    if maker.fields:
+        values = [maker.fields.of(row) for row in distinct.tolist()]
+        for name, kind in maker.fields.kinds.items():
+            column = _attribute_column([own[name] for own in values], kind).take(positions)
+            columns[f"attribute_{name}" if name in _OUR_COLUMNS else name] = column
+    if maker.request.explain:
+        reasons = [own for listed in made for own in reasons_of(listed)]
+        titled = [[one["title"] or one["movie_id"] for one in own] for own in reasons]
+        columns["because"] = pa.array(titled, _TEXTS)
+        columns["because_ids"] = pa.array([[r["movie_id"] for r in own] for own in reasons], _TEXTS)
+    return columns
+
+
+def _attribute_column(values: list[Value], kind: AttributeType) -> pa.Array:
+    """A value that is left from when the attribute had another type is null."""
+    values = [own if own is not None and fits(own, kind) else None for own in values]
+    if kind == "number":
+        values = [None if own is None else float(own) for own in values]
+    return pa.array(values, _ARROW_TYPES.get(kind, pa.string()))
 
 
 def _answers(engine: Engine, profiles: list[UserProfile], owners: Ints, movies: Ints) -> Floats:
     """`Model.answers` for each movie and `profiles[owner]`, or NaN if there is no model."""
-    if not (name := engine.run.serving) or not profiles:
+    if not (name := engine.run.serving) or not len(movies):
         return np.full((len(movies), 4), np.nan)
     return engine.run.models[name].answers(raters_of(profiles, owners, name), movies, NO_TIME)
 

@@ -8,14 +8,16 @@ from importlib.util import find_spec
 import msgspec
 import pyarrow as pa
 
+from starcast_core.data.attribute_columns import columns_of
 from starcast_core.data.events import PURCHASE
 from starcast_core.data.ids import Vocabulary
-from starcast_core.data.times import NO_TIME
+from starcast_core.data.times import NO_TIME, now
 from starcast_core.data.title_index import TitleIndex
 from starcast_core.errors import InputError, StarcastError
 from starcast_core.maintenance import erasure
 from starcast_core.options import Activation, FitOptions, TrainOptions
 from starcast_core.progress import Progress
+from starcast_core.ranking.activity import Activity
 from starcast_core.runs import registry
 from starcast_core.runs.run import Run, attributes_read
 from starcast_core.store import Store
@@ -131,6 +133,9 @@ def fit_run(
         stored_ranker=ranker,
         events=event_histories,
         user_attributes=dataset.user_attributes.only(attributes_read(models, ranker)),
+        impressions=dataset.impressions,
+        stored_columns=columns_of(ratings.catalogue.attributes),
+        stored_activity=Activity.of(histories, event_histories, ranker, now()),
     )
     reports = {
         "rmse": rmse.model_dump_json().encode(),

@@ -27,7 +27,10 @@ class Attributes:
         return cls(dict(types), Texts.of(documents if types else ()))
 
     def __getitem__(self, row: int) -> dict[str, Value]:
-        return from_json(self.documents[row]) if 0 <= row < len(self.documents) else {}
+        return from_json(self.document(row))
+
+    def document(self, row: int) -> str:
+        return self.documents[row] if 0 <= row < len(self.documents) else ""
 
     def columns(self, names: Iterable[str], rows: int) -> dict[str, Iterator[Value | None]]:
         """For each of these attributes, its value in each of so many rows, or None.

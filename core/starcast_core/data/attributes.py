@@ -1,10 +1,11 @@
 """*Attributes*: whatever else a site knows of a movie or a user, such as a price or an age."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any, Literal
+from functools import lru_cache
+from typing import Any, Literal, TypedDict
 
 import msgspec
 
@@ -46,6 +47,13 @@ def from_json(text: str) -> dict[str, Value]:
     return _decode(text) if text else {}
 
 
+@lru_cache(256)
+def picker(names: tuple[str, ...]) -> Callable[[str], dict[str, Value]]:
+    """A `from_json` that gives only these attributes, and spends little time on the rest."""
+    picked = TypedDict("picked", dict.fromkeys(names, Any), total=False)  # type: ignore[misc]
+    return msgspec.json.Decoder[Any](picked).decode
+
+
 def seconds_of(date: str) -> float:
     """An ISO date in seconds since 1970. With no zone, it is UTC. Raises ValueError."""
     moment = datetime.fromisoformat(date)
@@ -81,6 +89,12 @@ def check(value: Value, kind: AttributeType) -> None:
         _check_numbers(value)
     elif not (isinstance(value, bool) if kind == "flag" else kind == "date" and is_date(value)):
         raise ValueError(f"must be {describe(kind)}")
+
+
+def fits(value: Value, kind: AttributeType) -> bool:
+    """Whether a value that has passed `check` for some type could be of this one."""
+    own = type_of(value)
+    return own == kind or (kind in ("label", "text") and isinstance(value, str))
 
 
 def describe(kind: AttributeType) -> str:

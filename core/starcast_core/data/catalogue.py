@@ -89,7 +89,7 @@ class Catalogue:
 
         `weights` has the shape (movies,). A genre whose movies all weigh nothing is left out.
         """
-        totals = np.bincount(self.genre_codes, weights[self._movie_of_each_code()])
+        totals = np.bincount(self.genre_codes, weights[self.movie_of_each_code()])
         return [self.genre_names[code] for code in most_frequent(totals, most).tolist()]
 
     def genre_flags(self, names: Sequence[str]) -> Mask:
@@ -100,8 +100,9 @@ class Catalogue:
         named = {name: column for column, name in enumerate(names)}
         columns = np.array([named.get(name, len(names)) for name in self.genre_names], np.intp)
         flags = np.zeros((len(self), len(names) + 1), np.bool_)
-        flags[self._movie_of_each_code(), columns[self.genre_codes]] = True
+        flags[self.movie_of_each_code(), columns[self.genre_codes]] = True
         return flags
 
-    def _movie_of_each_code(self) -> Ints:
+    def movie_of_each_code(self) -> Ints:
+        """The row of the movie that each of `genre_codes` is of."""
         return np.repeat(np.arange(len(self)), np.diff(self.genre_starts))

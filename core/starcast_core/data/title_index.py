@@ -1,4 +1,4 @@
-"""Finding movies by title, whatever the case, accents and order of words."""
+"""The words of titles, whatever their case and accents. `title_search.py` finds movies by them."""
 
 import re
 import unicodedata
@@ -6,17 +6,21 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Self
 
 import numpy as np
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
 
-from starcast_core.arrays import Floats, Ints, starts_of
+from starcast_core.arrays import Ints, starts_of
 from starcast_core.data.ids import Texts
 
-_ARTICLES = {"the", "a", "an"}
+ARTICLES = {"the", "a", "an"}
 _MARKS = re.compile(r"[\u0300-\u036f'’]")
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")  # Kana and Han have no spaces.
+_COMPOUND = re.compile(r"\w+(?:[-.*/·]\w+)+")
 _BRACKETED = re.compile(r"\([^()]*\)")
 _UNACCENTED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 
@@ -38,7 +42,8 @@ def words_of(text: str) -> set[str]:
 class TitleIndex:
     """An inverted index: `words[n]` is in the titles `rows[starts[n] : starts[n + 1]]`.
 
-    The words are sorted. `lengths` counts each title's words, less articles and bracketed text.
+    The words are sorted. From format 7 on, they include "spiderman" for "Spider-Man". `lengths`
+    counts each title's words, less articles and bracketed text.
     """
 
     words: Texts
@@ -50,10 +55,11 @@ class TitleIndex:
     def of(cls, titles: Sequence[str]) -> Self:
         rows: defaultdict[str, list[int]] = defaultdict(list)
         for row, title in enumerate(titles):
-            for word in words_of(title):
+            compounds = ("".join(split_words(own)) for own in _COMPOUND.findall(title))
+            for word in words_of(title).union(filter(None, compounds)):
                 rows[word].append(row)
         words = sorted(rows)
-        lengths = [len(words_of(_BRACKETED.sub("", title)) - _ARTICLES) for title in titles]
+        lengths = [len(words_of(_BRACKETED.sub("", title)) - ARTICLES) for title in titles]
         return cls(
             Texts.of(words),
             starts_of([len(rows[word]) for word in words]),
@@ -61,21 +67,29 @@ class TitleIndex:
             np.array(lengths, np.int16),
         )
 
-    def scores(self, query: str) -> Floats:
-        """How well each title matches the query. Shape: (titles,).
+    def with_word(self, word: str) -> Ints:
+        """The rows of the titles that have this word."""
+        at = bisect_left(self.words, word)
+        is_known = at < len(self.words) and self.words[at] == word
+        return self.rows[self.starts[at] : self.starts[at + is_known]]
 
-        A title scores 2 if it is just the query's words, 1 if it has them all, 0 if it has words
-        that begin with them, and otherwise -inf.
-        """
-        words = words_of(query)
-        words = words - _ARTICLES or words
-        as_prefix, as_word = np.zeros((2, len(self.lengths)), np.int16)
-        for word in words:
-            first, last = (bisect_left(self.words, key) for key in (word, word + "\U0010ffff"))
-            as_prefix[self.rows[self.starts[first] : self.starts[last]]] += 1
-            if first < last and self.words[first] == word:
-                as_word[self.rows[self.starts[first] : self.starts[first + 1]]] += 1
-        scores = np.full(len(as_prefix), -np.inf, np.float32)
-        found = (as_prefix == (len(words) or -1)).nonzero()[0]
-        scores[found] = (as_word[found] == len(words)) * (1 + (self.lengths[found] <= len(words)))
-        return scores
+    def with_beginning(self, letters: str) -> Ints:
+        """The same for any word that begins so. A row may come several times."""
+        first, last = (bisect_left(self.words, key) for key in (letters, letters + "\U0010ffff"))
+        return self.rows[self.starts[first] : self.starts[last]]
+
+    def words_near(self, word: str) -> list[str]:
+        """Those with a letter more, a letter less, another letter, or two in the other order."""
+        near = []
+        for length in range(len(word) - 1, len(word) + 2):
+            words = self._words_by_length.get(length, ())
+            near += process.extract(word, words, scorer=OSA.distance, score_cutoff=1, limit=None)
+        return [own for own, _, _ in near]
+
+    @cached_property
+    def _words_by_length(self) -> dict[int, list[str]]:
+        by_length = defaultdict(list)
+        for word in self.words.tolist():
+            if not word.isdecimal():
+                by_length[len(word)].append(word)
+        return by_length

@@ -37,12 +37,12 @@ def exact_kernel[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     return _kept(function, _nrt=False, fastmath=False)
 
 
-def for_types_of(function: Any, *arguments: Any) -> Callable[..., None]:
+def for_types_of(function: Any, *arguments: Any) -> Callable[..., Any]:
     """A kernel, compiled for arguments like these. It must be given no others, for it checks none.
 
     That spares each call the search for its types, which is slow for many arrays.
     """
-    compiled: Callable[..., None] = function.compile(tuple(map(typeof, arguments)))
+    compiled: Callable[..., Any] = function.compile(tuple(map(typeof, arguments)))
     return compiled
 
 

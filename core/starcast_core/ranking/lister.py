@@ -1,11 +1,12 @@
 """Lists from a ranker: the Python side of the compiled stages. Importing it loads numba."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
-from starcast_core.arrays import read_only
+from starcast_core.arrays import Ints, read_only
 from starcast_core.data.attributes import Value
 from starcast_core.data.catalogue import Catalogue
 from starcast_core.data.history import NO_EVENTS, NO_HISTORY, EventHistory, History
@@ -14,6 +15,7 @@ from starcast_core.ranking.channels import Method
 from starcast_core.ranking.content import ContentIndex, side_by_side
 from starcast_core.ranking.links import Links
 from starcast_core.ranking.queries import (
+    CANDIDATES,
     MAX_REASONS,
     NO_PREDICTOR,
     QUERY,
@@ -21,14 +23,17 @@ from starcast_core.ranking.queries import (
     Lists,
     Predictor,
     Queries,
-    Selection,
+    listed,
 )
 from starcast_core.ranking.ranker import Ranker
-from starcast_core.ranking.stages.arrays import CANDIDATES, Contents, Reading, Workspace
+from starcast_core.ranking.selection import Selection
+from starcast_core.ranking.stages.arrays import Contents, Reading, Workspace
 from starcast_core.ranking.stages.features import count_features
-from starcast_core.ranking.stages.pipeline import Copies, Fitted, make_lists
+from starcast_core.ranking.stages.pipeline import Copies, Fitted, Task, make_lists
+from starcast_core.ranking.stages.selecting import follow_order
 
 _NO_COPIES = Copies(np.zeros((0, 0), np.int32), *np.zeros((2, 0, 0, 0), np.float32))
+_NOTHING = read_only(Selection(np.zeros(0, np.bool_), NO_HISTORY.movies))
 _NO_REASONS = np.zeros((0, 0, 0), REASON)
 
 
@@ -38,6 +43,7 @@ class Lister:
     def __init__(self, ranker: Ranker, added: ContentIndex | None = None) -> None:
         self.ranker, content, kinds = ranker, ranker.content, ranker.kinds
         added = content.index_of(Catalogue.of([])) if added is None else added
+        self._added = added
         self.size = len(ranker.movies.counts) + len(added.cold_weights)
         self._fitted = read_only(
             Fitted(
@@ -49,22 +55,28 @@ class Lister:
                 ranker.trends,
                 Contents(content.movies, added, content.warm_by_feature),
                 ranker.channels.methods.tolist().index(Method.CONTENT),
+                ranker.channels.methods.tolist().index(Method.TRENDING),
             )
         )
         self._of_thread = threading.local()
-        nothing = Selection.of(np.zeros(0, np.bool_), NO_HISTORY.movies)
         self._make_lists = for_types_of(
             make_lists,
             self._fitted,
             Queries(np.zeros(0, QUERY), NO_HISTORY, NO_EVENTS),
-            nothing,
+            _NOTHING,
             NO_PREDICTOR,
-            0,
+            Task(0, False, False),
             Workspace.of(0, 0, 0, 0),
             np.zeros(0, np.int64),
             _empty_lists(0),
             _NO_COPIES,
         )
+
+    @cached_property
+    def of_contexts(self) -> Lister:
+        """The lister of what goes with some movies, for queries whose use is SIMILAR."""
+        ranker = self.ranker
+        return self if ranker.baskets is None else Lister(ranker.of_baskets(), self._added)
 
     def everything(self) -> Selection:
         """The selection that every movie passes."""
@@ -85,6 +97,24 @@ class Lister:
         lists = Lists(np.empty(shape, np.int32), np.zeros(shape, np.float32), reasons)
         self._make(queries, selection, predictor, offset, lists, _NO_COPIES)
         return lists
+
+    def proposed(self, query: Queries, selection: Selection, n: int, offset: int = 0) -> Ints:
+        """The rows of up to `n` movies from `offset` on, in the first stage's order for one query.
+
+        The first CANDIDATES of them are those that `lists` begins with, in another order.
+        """
+        lists = Lists(np.empty((1, n), np.int32), np.empty((1, n), np.float32), _NO_REASONS)
+        self._make(query, selection, NO_PREDICTOR, offset, lists, _NO_COPIES, is_first_stage=True)
+        return listed(lists.rows[0])
+
+    def in_order(self, selection: Selection, n: int, offset: int = 0) -> Ints:
+        """The same in the selection's own order, whoever asks."""
+        rows = np.empty(n, np.int32)
+        return rows[: self._follow_order(selection, self._workspace().is_excluded, offset, rows)]
+
+    @cached_property
+    def _follow_order(self) -> Callable[..., int]:
+        return for_types_of(follow_order, _NOTHING, np.zeros(0, np.bool_), 0, np.zeros(0, np.int32))
 
     def candidates(self, queries: Queries, selection: Selection) -> Copies:
         """Each query's candidates. Shapes: (queries, CANDIDATES), then channels + 1 or features."""
@@ -115,10 +145,16 @@ class Lister:
         offset: int,
         lists: Lists,
         copies: Copies,
+        is_first_stage: bool = False,
     ) -> None:
         depth = max(min(offset + lists.rows.shape[1], len(selection.order)), CANDIDATES)
         heap, work = np.empty(CANDIDATES + depth, np.int64), self._workspace()
-        given = _as_compiled(queries), selection, predictor, offset
+        last = self._of_thread
+        is_same = last.queries is queries
+        if not is_same:
+            last.queries, last.compiled = queries, _as_compiled(queries)
+        task = Task(offset, is_first_stage, is_same and len(queries.table) == 1)
+        given = last.compiled, selection, predictor, task
         self._make_lists(self._fitted, *given, work, heap, lists, copies)
 
     def _workspace(self) -> Workspace:
@@ -126,8 +162,9 @@ class Lister:
             work: Workspace = self._of_thread.work
         except AttributeError:
             ranker = self.ranker
-            widths = len(ranker.content.warm_by_feature.spans), len(ranker.channel_names)
+            widths = len(ranker.content.warm_by_feature.spans), len(ranker.channels.methods)
             work = self._of_thread.work = Workspace.of(self.size, *widths, count_features(ranker))
+            self._of_thread.queries = None
         return work
 
 

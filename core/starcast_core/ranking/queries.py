@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from starcast_core.arrays import Array, Floats, Ints, Mask, read_only
+from starcast_core.arrays import UNKNOWN, Array, Floats, Ints, read_only
 from starcast_core.data.history import EventHistory, History, end_to_end
 from starcast_core.ranking.links import NO_LINKS, Links
+
+CANDIDATES = 128
+"""How many movies the network orders. It is a multiple of two vectors' lanes."""
 
 QUERY = np.dtype(
     [
@@ -51,29 +54,6 @@ class Queries(NamedTuple):
         return cls(table, history, EventHistory(had.movies, had.kinds, had.times))
 
 
-class Selection(NamedTuple):
-    """The movies that a list may hold: those that pass, less the `excluded`. Rows are int32."""
-
-    passes: Mask
-    """Shape: (the run's movies + added ones,)."""
-    order: Ints
-    """The rows that pass, in the order of `Movies.order`, and then the added ones."""
-    excluded: Ints = read_only(np.empty(0, np.int32))
-
-    @classmethod
-    def of(cls, passes: Mask, order: Ints) -> Selection:
-        """From a mask, and `Movies.order`."""
-        whole = np.concatenate([order, np.arange(len(order), len(passes))], dtype=np.int32)
-        return cls(read_only(passes), read_only(whole[passes[whole]]))
-
-    def only(self, rows: Ints, places: Ints) -> Selection:
-        """Only those among these rows, given `Movies.places`."""
-        rows, passes = np.unique(rows[self.passes[rows]]), np.zeros(len(self.passes), np.bool_)
-        passes[rows] = True
-        own_places = np.where(rows < len(places), places.take(rows, mode="clip"), rows)
-        return Selection(passes, rows[own_places.argsort()].astype(np.int32), self.excluded)
-
-
 class Predictor(NamedTuple):
     """Predicted ratings, as `baseline[movie] + user_factors[query] . movie_factors[movie]`.
 
@@ -103,3 +83,8 @@ class Lists(NamedTuple):
     rows: Ints
     scores: Floats
     reasons: Array
+
+
+def listed(rows: Ints) -> Ints:
+    """One query's `Lists.rows`, less the places past the list's end."""
+    return rows if rows.item(-1) != UNKNOWN else rows[rows != UNKNOWN]

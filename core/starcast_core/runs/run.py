@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 
 from starcast_core.arrays import Array, Floats, Ints, Mask
+from starcast_core.data.attribute_columns import Column, columns_of
 from starcast_core.data.attribute_rows import NO_ATTRIBUTES, Attributes
 from starcast_core.data.catalogue import Catalogue
 from starcast_core.data.history import NO_EVENT_HISTORIES, EventHistories, Histories
 from starcast_core.data.ids import Vocabulary
+from starcast_core.data.impressions import NO_IMPRESSION_HISTORIES, ImpressionHistories
 from starcast_core.data.scale import Scale
+from starcast_core.data.times import now
 from starcast_core.data.title_index import TitleIndex
 from starcast_core.data.user_arrays import UserArray
+from starcast_core.ranking.activity import Activity
 from starcast_core.ranking.ranker import Ranker
 from starcast_core.rating.model import Model
 from starcast_core.runs.conversion import converted
@@ -46,6 +50,20 @@ class Run:
     events: EventHistories = NO_EVENT_HISTORIES
     user_attributes: Attributes = NO_ATTRIBUTES
     """Only the `attributes_read`."""
+    impressions: ImpressionHistories = NO_IMPRESSION_HISTORIES
+    stored_columns: dict[str, Column] | None = None
+    stored_activity: Activity | None = None
+    """Use `columns` and `activity`. Before format 7, these two were not stored."""
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        """Of the movies' attributes."""
+        own = self.stored_columns
+        return columns_of(self.catalogue.attributes) if own is None else own
+
+    @cached_property
+    def activity(self) -> Activity:
+        return self.stored_activity or Activity.of(self.histories, self.events, self.ranker, now())
 
     @cached_property
     def ranker(self) -> Ranker:
@@ -66,6 +84,11 @@ class Run:
         """How many ratings it takes to be among the most rated tenth of movies."""
         return float(np.quantile(self.movie_counts[self.movie_counts > 0], 0.9))
 
+    @property
+    def counts(self) -> Ints:
+        """Each movie's ratings or, in a run that has none, its users."""
+        return self.movie_counts if self.n_raters else self.movie_users
+
     def user_arrays(self, of_raters: bool = True) -> list[UserArray]:
         """Every array that holds data about single users, beginning with their ids.
 
@@ -73,6 +96,7 @@ class Run:
         """
         texts = self.users.ids, self.user_attributes.documents
         arrays = [UserArray(own.utf8, own.starts) for own in texts] + self.events.user_arrays()
+        arrays += self.impressions.user_arrays()
         fitted = [array for model in self.models.values() for array in model.scorer.user_arrays()]
         return [*arrays, *self.histories.user_arrays(), *fitted] if of_raters else arrays
 

@@ -4,14 +4,17 @@ A tag outlives its class's name and module, so those may change freely. A field'
 too: to change one, or a tag, add a format in `upgrades.py`.
 """
 
+from starcast_core.data.attribute_columns import Column
 from starcast_core.data.attribute_rows import Attributes
 from starcast_core.data.catalogue import Catalogue
 from starcast_core.data.history import EventHistories, Histories
 from starcast_core.data.ids import Texts, Vocabulary
+from starcast_core.data.impressions import ImpressionHistories
 from starcast_core.data.scale import Scale
 from starcast_core.data.title_index import TitleIndex
 from starcast_core.features.encoders import Directions, Ranks, TfIdf
 from starcast_core.network import Network
+from starcast_core.ranking.activity import Activity
 from starcast_core.ranking.channels import Channels
 from starcast_core.ranking.content import Content, ContentIndex
 from starcast_core.ranking.kinds import Kinds
@@ -28,7 +31,10 @@ TYPES: dict[str, type] = {
     "catalogue": Catalogue,
     "histories": Histories,
     "event_histories": EventHistories,
+    "impression_histories": ImpressionHistories,
     "attributes": Attributes,
+    "column": Column,
+    "activity": Activity,
     "scale": Scale,
     "texts": Texts,
     "title_index": TitleIndex,

@@ -93,6 +93,7 @@ UPGRADES = {
         fields={"run": {"ranker": "stored_ranker"}},
     ),
     6: Upgrade(tags={}, fields={}),
+    7: Upgrade(tags={}, fields={}),
 }
 """By the format that they lead to, in ascending order."""
 

@@ -31,7 +31,8 @@ class MovieSummary(TypedDict):
 class Reason(TypedDict):
     """One of the user's movies, and its share of what speaks for the item.
 
-    If that was for an event, `event` is its kind and `rating` is null.
+    If that was for an event, `event` is its kind and `rating` is null. A movie of the request's
+    `context` has the kind `context`.
     """
 
     movie_id: str
@@ -45,12 +46,14 @@ class Item(MovieSummary):
     """`score` orders one list, and means nothing outside it.
 
     `rating` and `chance_liked` are as in a prediction, or null if the run has no rating model.
+    `attributes` has the request's `fields`, with null for any that the movie lacks.
     """
 
     score: float
     rating: float | None
     chance_liked: float | None
     because: NotRequired[list[Reason]]
+    attributes: NotRequired[dict[str, Any]]
 
 
 class Recommendations(TypedDict):
@@ -59,6 +62,10 @@ class Recommendations(TypedDict):
     run: int
     visit: str
     items: list[Item]
+
+
+class Page(TypedDict):
+    rows: list[Recommendations]
 
 
 class MovieDetails(MovieSummary):

@@ -4,9 +4,12 @@ import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Floats, Ints
 from starcast_core.data.times import NO_TIME
+from starcast_core.data.title_search import Query
 from starcast_core.errors import NotFoundError, UnavailableError
+from starcast_core.ranking.queries import listed
+from starcast_core.ranking.selection import Selection
+from starcast_core.ranking.top_n import top_n
 from starcast_core.rating.model import DECIMALS
-from starcast_core.serving import filters, listing
 from starcast_core.serving.answers import (
     MovieDetails,
     MovieList,
@@ -17,23 +20,22 @@ from starcast_core.serving.answers import (
 )
 from starcast_core.serving.engine import Engine
 from starcast_core.serving.follower import Follower
+from starcast_core.serving.lists.charts import top_scores
+from starcast_core.serving.lists.rankings import query_of_movies
 from starcast_core.serving.live_catalogue import LiveCatalogue, summary_of
 from starcast_core.serving.requests import ChartRequest, EventsPage, Filter, SearchRequest
+from starcast_core.serving.rules import Rules
 from starcast_core.store import events, ratings
 from starcast_core.store.movies import StoredMovie
 
-
-def weighted_rating(sums: Floats, counts: Floats, mean: float, m: float) -> Floats:
-    """`v/(v+m) * R + m/(v+m) * C`, for `v` ratings whose mean is `R`, and the overall mean `C`."""
-    weighted: Floats = mean + (sums - counts * mean) / np.maximum(counts + m, 1e-9)
-    return weighted
+_TRENDING = Rules(source="trending")
 
 
 def movie(engine: Engine, movie_id: str) -> WholeMovie:
     """A movie's details and attributes, even if it is hidden. Raises NotFoundError."""
     catalogue = engine.catalogue
     row = _require_row(catalogue, movie_id)
-    return {**_details(catalogue, row), "attributes": catalogue.attributes(row)}
+    return {**_details(catalogue, row), "attributes": catalogue.attributes[row]}
 
 
 def details_as_stored(follower: Follower, stored: StoredMovie) -> WholeMovie:
@@ -93,31 +95,44 @@ def events_of(follower: Follower, user_id: str, page: EventsPage) -> UserEvents:
 
 
 def search(engine: Engine, request: SearchRequest) -> MovieList:
-    """Movies by title: the closest matches first and, among those, the most popular."""
-    catalogue, counts = engine.catalogue, engine.run.movie_users
+    """Movies by title: the closest matches first and, among those, the most popular.
+
+    Only if no title matches as the query stands is it taken to have mistakes.
+    """
+    selector, counts = engine.selector, engine.run.movie_users
+    catalogue, selection = selector.catalogue, selector.selection(request)
     scores = catalogue.extend(counts / (counts.max() + 1), 0)
     if request.q.strip():
-        scores += catalogue.title_scores(request.q)
-    return _page(engine, catalogue, scores, request)
+        matches = catalogue.title_scores(Query.of(request.q))
+        if not np.isfinite(matches).any(where=selection.passes):
+            matches = catalogue.title_scores(Query.of(request.q, is_lenient=True))
+        scores += matches
+    return _best(engine, catalogue, scores, selection, request)
 
 
 def similar(engine: Engine, movie_id: str, request: Filter) -> MovieList:
     """The movies most like this one. Raises NotFoundError."""
-    catalogue = engine.catalogue
-    rows, scores, _ = listing.similar(_require_row(catalogue, movie_id), catalogue, request)
-    return _movie_list(engine, catalogue, rows[rows != UNKNOWN], scores[rows != UNKNOWN])
+    selector = engine.selector
+    catalogue, selection = selector.catalogue, selector.selection(request)
+    query = query_of_movies(np.array([_require_row(catalogue, movie_id)]))
+    (rows,), (scores,), _ = catalogue.lister().lists(query, selection, request.n, request.offset)
+    return _movie_list(engine, catalogue, listed(rows), scores[rows != UNKNOWN])
 
 
 def chart(engine: Engine, request: ChartRequest) -> MovieList:
-    """The movies with the highest `weighted_rating` or, with no ratings, the most users."""
-    catalogue, run = engine.catalogue, engine.run
-    counts = run.movie_counts if run.n_raters else run.movie_users
-    scores: Floats = counts.astype(np.float64)
-    if run.n_raters:
-        m = run.top_decile_count if request.m is None else request.m
-        scores = weighted_rating(run.movie_sums, scores, run.mean, m)
-    scores[counts == 0] = -np.inf
-    return _page(engine, catalogue, catalogue.extend(scores, -np.inf), request)
+    """The movies with the highest `top_scores`."""
+    selector = engine.selector
+    scores = selector.catalogue.extend(top_scores(engine.run, request.m), -np.inf)
+    return _best(engine, selector.catalogue, scores, selector.selection(request), request)
+
+
+def trending(engine: Engine, request: Filter) -> MovieList:
+    """The movies that the most users have turned to of late. See `Charts.trending`."""
+    selector = engine.selector
+    catalogue, selection = selector.catalogue, selector.selection(request, _TRENDING)
+    rows = catalogue.lister().in_order(selection, request.n, request.offset)
+    scores = selector.charts.trending().scores[rows]
+    return _movie_list(engine, catalogue, rows[scores > 0], scores[scores > 0])
 
 
 def _title(follower: Follower, movie_id: str) -> str | None:
@@ -149,9 +164,14 @@ def _details(catalogue: LiveCatalogue, row: int) -> MovieDetails:
     }
 
 
-def _page(engine: Engine, catalogue: LiveCatalogue, scores: Floats, request: Filter) -> MovieList:
-    """The requested page of the movies with the best `scores`, which has one for each row."""
-    rows = filters.select(catalogue, scores, request)
+def _best(
+    engine: Engine, catalogue: LiveCatalogue, scores: Floats, selection: Selection, page: Filter
+) -> MovieList:
+    """A page of the selected movies by their `scores`, which has one a row, and is overwritten."""
+    if len(selection.order) < len(scores):
+        scores[~selection.passes] = -np.inf
+    scores[selection.excluded] = -np.inf
+    rows = top_n(scores, page.offset + page.n)[page.offset :]
     return _movie_list(engine, catalogue, rows, scores[rows])
 
 

@@ -7,17 +7,27 @@ import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Floats, Ints, Mask
 from starcast_core.data.changes import Change, MovieEdited, Rated
-from starcast_core.data.events import RATING_CODE, value_of
+from starcast_core.data.events import value_of
 from starcast_core.data.times import NO_TIME, now, stamped
 from starcast_core.errors import InputError, NoRatingsError
-from starcast_core.rating.model import CHANCE_LIKED, DECIMALS, HIGH, LOW, RATING, Model
+from starcast_core.rating.model import CHANCE_LIKED, HIGH, LOW, RATING, Model
 from starcast_core.runs.run import Run
-from starcast_core.serving.answers import Item, Prediction, Reason, Recommendations
-from starcast_core.serving.listing import rank
+from starcast_core.serving.answers import Page, Prediction, Recommendations
+from starcast_core.serving.lists.items import Listed, items_of
+from starcast_core.serving.lists.making import ListMaker
+from starcast_core.serving.lists.selector import Selector
+from starcast_core.serving.lists.viewer import Viewer
 from starcast_core.serving.live_catalogue import CatalogueEditor, LiveCatalogue
 from starcast_core.serving.live_users import LiveUsers
 from starcast_core.serving.profiles import UserChanges, UserProfile, raters_of
-from starcast_core.serving.requests import ListRequest, Pair, VisitorRequest
+from starcast_core.serving.requests import (
+    Filter,
+    ListOptions,
+    ListRequest,
+    Pair,
+    Visitor,
+    VisitorRequest,
+)
 
 _USERS_AT_ONCE = 2000
 """Of those with live changes, whose histories are copied to be scored."""
@@ -32,7 +42,11 @@ class Engine:
     def __init__(self, run: Run, run_id: int) -> None:
         self.run, self.run_id = run, run_id
         self.users, self._editor = LiveUsers(self.run), CatalogueEditor(self.run)
-        self.catalogue = self._editor.catalogue()
+        self.selector = Selector(self._editor.catalogue(), self.users.activity)
+
+    @property
+    def catalogue(self) -> LiveCatalogue:
+        return self.selector.catalogue
 
     def apply(
         self,
@@ -49,8 +63,8 @@ class Engine:
         for change in changes:
             if isinstance(change, MovieEdited):
                 self._editor.edit(change)
-        if not more_follow:
-            self.catalogue = self._editor.catalogue()
+        if not more_follow and (catalogue := self._editor.catalogue()) is not self.catalogue:
+            self.selector = Selector(catalogue, self.users.activity)
         self.users.apply(changes, events, unblanked)
 
     def model(self, name: str | None) -> tuple[str, Model]:
@@ -144,12 +158,53 @@ class Engine:
         answers[at] = fitted.predict(users[at], movies[at], times[at])
         return answers, is_known
 
-    def recommend(self, user_id: str, request: ListRequest) -> Recommendations:
-        """A user's list. One with no ratings and no events gets what is trending."""
-        return self._list(user_id, self.users.profile(user_id), request)
+    def recommend(self, user_id: str, request: ListOptions) -> Recommendations:
+        """A user's list. One with no ratings and no events gets what is popular now."""
+        maker = self.list_maker(request)
+        return self._answer(maker, maker.list_for(self.viewer(maker.catalogue, user_id)))
 
     def recommend_to_visitor(self, request: VisitorRequest) -> Recommendations:
         """The list of someone with no id, from the ratings and events in the request."""
+        maker = self.list_maker(request)
+        return self._answer(maker, maker.list_for(self._visitor(maker.catalogue, request)))
+
+    def page(self, who: str | Visitor, rows: Sequence[ListRequest]) -> Page:
+        """Several lists for a user's id or a visitor. Each leaves out the movies of those above."""
+        selector, makers = self.selector, []
+        for number, row in enumerate(rows):
+            try:
+                makers.append(self.list_maker(row, selector))
+            except InputError as error:
+                raise InputError(f"rows.{number}.{error}") from None
+        catalogue, shown, lists = selector.catalogue, set[int](), []
+        viewer = (
+            self.viewer(catalogue, who) if isinstance(who, str) else self._visitor(catalogue, who)
+        )
+        for maker in makers:
+            lists.append(maker.list_for(viewer, shown))
+            shown.update(lists[-1].rows.tolist())
+        if self.run.serving:
+            viewer.predictions([*shown])  # One call takes less time than one for each row.
+        return {"rows": [*map(self._answer, makers, lists, strict=True)]}
+
+    def list_maker(self, request: ListOptions, selector: Selector | None = None) -> ListMaker:
+        """Raises InputError, or NoRatingsError for a `min_rating` with no model to tell by."""
+        if isinstance(request, ListRequest) and request.min_rating is not None:
+            self.model(None)
+        return ListMaker(selector or self.selector, request)
+
+    def viewer(self, catalogue: LiveCatalogue, user_id: str) -> Viewer:
+        users = self.users
+        return Viewer(catalogue, user_id, users.profile(user_id), users.impressions(user_id))
+
+    def warm_up(self) -> None:
+        """Load all compiled code, so that no request waits for it."""
+        for name in self.run.models:
+            self.predict({"user_id": "", "movie_id": ""}, name)
+        self.recommend_to_visitor(VisitorRequest())
+        self.catalogue.lister().in_order(self.selector.selection(Filter()), 1)
+
+    def _visitor(self, catalogue: LiveCatalogue, request: Visitor) -> Viewer:
         moment, rated = now(), []
         for given in request.ratings:
             if self.run.scale:
@@ -167,13 +222,7 @@ class Engine:
             for own in request.events
         ]
         changes = UserChanges(attributes=request.attributes).with_ratings(rated)
-        return self._list(None, self.users.visitor(changes, events), request)
-
-    def warm_up(self) -> None:
-        """Load all compiled code, so that no request waits for it."""
-        for name in self.run.models:
-            self.predict({"user_id": "", "movie_id": ""}, name)
-        self.recommend_to_visitor(VisitorRequest())
+        return Viewer(catalogue, None, *self.users.visitor(changes, events))
 
     def _not_as_trained(self, user_ids: Sequence[str], users: Ints) -> dict[str, UserProfile]:
         """Those of these users whose factors are not simply a row of a model."""
@@ -188,33 +237,14 @@ class Engine:
             if not profile.is_as_fitted() or profile.row != rows[id_]
         }
 
-    def _list(
-        self, user_id: str | None, profile: UserProfile, request: ListRequest
-    ) -> Recommendations:
-        """The list, with each movie described and given its predicted rating, and any reasons."""
-        catalogue, name = self.catalogue, self.run.serving
-        lists, (visit,) = rank([profile], catalogue, request)
-        rows = lists.rows[0]
-        rows = rows if rows.item(-1) != UNKNOWN else rows[rows != UNKNOWN]
-        ratings = chances = [None] * len(rows)
-        if name:
-            model = self.run.models[name]
-            answers = model.answers(profile.rater(name), catalogue.fitted_rows(rows), NO_TIME)
-            ratings, chances = answers[:, RATING].tolist(), _chances(model, answers)
-        columns = map(catalogue.summary, rows.tolist()), lists.scores[0].tolist(), ratings, chances
-        items: list[Item] = [
-            {**movie, "score": score, "rating": rating, "chance_liked": chance}  # type: ignore[typeddict-item]
-            for movie, score, rating, chance in zip(*columns, strict=False)
-        ]
-        if request.explain:
-            for item, reasons in zip(items, lists.reasons[0].tolist(), strict=False):
-                item["because"] = [_reason(catalogue, *own) for own in reasons if own[-1] > 0]
+    def _answer(self, maker: ListMaker, listed: Listed) -> Recommendations:
+        viewer, request = listed.ranking.viewer, maker.request
         return {
-            "user_id": user_id,
-            "user_known": user_id is not None and profile.is_known(),
+            "user_id": viewer.user_id,
+            "user_known": viewer.user_id is not None and viewer.profile.is_known(),
             "run": self.run_id,
-            "visit": visit,
-            "items": items,
+            "visit": viewer.visit(request),
+            "items": items_of(listed, maker.fields, request.explain),
         }
 
 
@@ -225,19 +255,3 @@ def _chances(model: Model, answers: Floats) -> list[Any]:
 def _time_of(pair: Pair) -> int:
     when = pair.get("timestamp")
     return NO_TIME if when is None else when
-
-
-def _reason(
-    catalogue: LiveCatalogue, row: int, kind: int, rating: float, contribution: float
-) -> Reason:
-    """From the fields of a REASON."""
-    movie = catalogue.summary(row)
-    reason: Reason = {
-        "movie_id": movie["movie_id"],
-        "title": movie["title"],
-        "rating": round(rating, DECIMALS),
-        "contribution": round(contribution, DECIMALS),
-    }
-    if kind != RATING_CODE:
-        reason["rating"], reason["event"] = None, catalogue.run.ranker.kinds.names[kind]
-    return reason

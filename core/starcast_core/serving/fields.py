@@ -146,6 +146,14 @@ AttributeValues = Annotated[
 ]
 
 
+def in_list(value: Any) -> Any:
+    """A single value as a list of one. Anything else is left to be checked."""
+    return [value] if isinstance(value, str | int) else value
+
+
+as_list = BeforeValidator(in_list)
+
+
 class CommaSeparated(str):
     """Text from a URL, or given in place of a list: one movie's id, or several with commas."""
 

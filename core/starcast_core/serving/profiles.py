@@ -147,13 +147,10 @@ class LiveUserProfile(UserProfile):
         known = self._timeline
         if known is None or known[0] is not catalogue.added:
             rated = np.array([*map(catalogue.row, self._changes.ratings)], np.int32)
-            movies = self._records["movie"].copy()
-            hashes = self._records["id_hash"][movies == UNKNOWN].tolist()
-            movies[movies == UNKNOWN] = [*map(catalogue.added_row_by_hash, hashes)]
             known = self._timeline = (
                 catalogue.added,
                 self._with_ratings(rated),
-                self._with_events(movies),
+                self._with_events(catalogue.rows_of_records(self._records)),
             )
         return known[1:]
 

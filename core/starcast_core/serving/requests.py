@@ -1,15 +1,15 @@
 """What callers can ask for. HTTP, Python and the command all take their options from here."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, NotRequired, TypedDict
+from typing import Annotated, Any, NotRequired, Self, TypedDict
 
 from pydantic import (
-    BeforeValidator,
     ConfigDict,
     Field,
     ValidatorFunctionWrapHandler,
     WrapValidator,
     field_validator,
+    model_validator,
     with_config,
 )
 
@@ -28,18 +28,19 @@ from starcast_core.serving.fields import (
     Timestamp,
     Title,
     Year,
+    as_list,
+    in_list,
 )
+from starcast_core.serving.rules import Rules
 
 MAX_N = 1000
-MAX_OFFSET = 1_000_000
+MAX_OFFSET, MAX_ARRANGED_OFFSET = 1_000_000, 10_000
+"""The second is for a list with `max_per`, `reserve` or `min_rating`."""
+
+MAX_ROWS = 20
 MAX_IDS = 10_000
 MAX_RATINGS = MAX_EVENTS = MAX_MOVIES = 10_000
 """In one request."""
-
-
-def _listed(value: Any) -> Any:
-    """A single value as a list of one. Anything else is left to be checked."""
-    return [value] if isinstance(value, str | int) else value
 
 
 def _check_ids(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
@@ -47,7 +48,7 @@ def _check_ids(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
 
     Such a string stays whole, as CommaSeparated, since only the catalogue can tell if it is one id.
     """
-    value = [CommaSeparated(value)] if isinstance(value, str) else _listed(value)
+    value = [CommaSeparated(value)] if isinstance(value, str) else in_list(value)
     if not (isinstance(value, list) and value and isinstance(value[0], CommaSeparated)):
         return check(value)
     if sum(1 + text.count(",") for text in value) > MAX_IDS:
@@ -57,7 +58,7 @@ def _check_ids(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
 
 
 Ids = Annotated[tuple[Id, ...], Field(max_length=MAX_IDS), WrapValidator(_check_ids)]
-Genres = Annotated[tuple[Genre, ...], Field(max_length=MAX_GENRES), BeforeValidator(_listed)]
+Genres = Annotated[tuple[Genre, ...], Field(max_length=MAX_GENRES), as_list]
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -110,7 +111,9 @@ class Filter(StrictModel):
     include: Ids | None = Field(None, description="Rank only these movies.")
 
 
-class ListRequest(Filter):
+class ListOptions(Filter):
+    """What a URL can ask of a list."""
+
     visit: Visit | None = Field(
         None, description="By default `same` within 6 hours of their last rating or event."
     )
@@ -118,18 +121,63 @@ class ListRequest(Filter):
     repeats: bool = Field(False, description="Also list what they have rated, bought or disliked.")
 
 
-class VisitorRequest(ListRequest):
+class ListRequest(Rules, ListOptions):
+    """A list's filters and rules."""
+
     model_config = ConfigDict(
-        json_schema_extra={"examples": [{"ratings": [{"movie_id": "260", "rating": 5}], "n": 3}]}
+        json_schema_extra={
+            "examples": [{"where": {"year": {"gte": 1990}}, "max_per": {"year": 1}, "n": 3}]
+        }
     )
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if self.offset > MAX_ARRANGED_OFFSET and self.has_arranging():
+            raise ValueError(
+                f"With max_per, reserve or min_rating, offset is at most {MAX_ARRANGED_OFFSET:,}"
+            )
+        if self.reserve and (slots := sum(own["slots"] for own in self.reserve)) > self.n:
+            raise ValueError(f"reserve has {slots:,} slots in all, but n is only {self.n}")
+        return self
+
+
+class PageRequest(StrictModel):
+    """Several lists, of which no two hold the same movie."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"rows": [{"n": 3}, {"source": "trending", "n": 3}]}]}
+    )
+
+    rows: list[ListRequest] = Field(min_length=1, max_length=MAX_ROWS)
+
+    @field_validator("rows")
+    @classmethod
+    def _is_within_limit(cls, rows: list[ListRequest]) -> list[ListRequest]:
+        if sum(row.n for row in rows) > MAX_N:
+            raise ValueError(f"A page holds at most {MAX_N:,} movies in all")
+        return rows
+
+
+class Visitor(StrictModel):
+    """What is known of someone who has no id."""
 
     ratings: list[VisitorRating] = Field([], max_length=MAX_RATINGS, description="Oldest first.")
     events: list[VisitorEvent] = Field([], max_length=MAX_EVENTS, description="Oldest first.")
     attributes: AttributeValues = Field({}, description="As a user's.")
 
 
+class VisitorRequest(Visitor, ListRequest):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"ratings": [{"movie_id": "260", "rating": 5}], "n": 3}]}
+    )
+
+
+class VisitorPageRequest(Visitor, PageRequest):
+    pass
+
+
 class SearchRequest(Filter):
-    q: Title = Field("", description="Words of the title, or their beginnings.")
+    q: Title = Field("", description="Words of the title or their beginnings, and perhaps a year.")
 
 
 class ChartRequest(Filter):

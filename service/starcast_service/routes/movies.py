@@ -46,7 +46,7 @@ class NewMovies(StrictModel):
 
 @router.get("/movies")
 async def search(service: TheService, query: Annotated[SearchRequest, Query()]) -> MovieList:
-    """Find movies by title. Case, accents and the order of words do not matter."""
+    """Find movies by title. Case, accents, hyphens, the order of words and a typo do not matter."""
     return browsing.search(service.follower.engine, query)
 
 
@@ -87,3 +87,9 @@ async def similar(
 async def chart(service: TheService, query: Annotated[ChartRequest, Query()]) -> MovieList:
     """The best movies by weighted rating, `v/(v+m) * R + m/(v+m) * C`."""
     return browsing.chart(service.follower.engine, query)
+
+
+@router.get("/charts/trending")
+async def trending(service: TheService, query: Annotated[Filter, Query()]) -> MovieList:
+    """The movies that the most users have turned to in the last few days, live events included."""
+    return browsing.trending(service.follower.engine, query)

@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from starcast_core.arrays import Array, Ints
+from starcast_core.arrays import UNKNOWN, Array, Ints
 from starcast_core.data.attribute_rows import Attributes
 from starcast_core.data.attributes import AttributeType
 from starcast_core.data.catalogue import Catalogue, Movie
 from starcast_core.data.events import FIXED_KINDS, code_of
 from starcast_core.data.ids import hash_ids
+from starcast_core.data.impressions import ImpressionHistories
 from starcast_core.data.limits import MAX_KINDS
 from starcast_core.data.scale import Scale
 from starcast_core.data.times import NO_TIME
@@ -21,6 +22,7 @@ from starcast_core.errors import InputError
 from starcast_core.features.matrix import FeatureMatrix
 from starcast_training.compute.cluster import Cluster, Threads
 from starcast_training.dataset.events import Events, Selection, renumber
+from starcast_training.dataset.impressions import gather_impressions, latest_impressions
 from starcast_training.dataset.ratings import Ratings
 from starcast_training.dataset.shards import Entries, ShardBounds, build_shard, plan_shards, scatter
 
@@ -29,7 +31,7 @@ _UNUSED_SCALE = Scale(0, 1)
 
 
 class Partition(NamedTuple):
-    """Some ratings, or some events. Their entries' rows index `user_ids`, and their columns
+    """Some ratings, events or impressions. Their entries' rows index `user_ids`, and their columns
     `movie_ids`. The values of events index `kinds`."""
 
     user_ids: pa.Array
@@ -39,14 +41,15 @@ class Partition(NamedTuple):
 
     @classmethod
     def of(cls, table: pa.Table) -> Partition:
-        """From a table with the columns of SCHEMA, or the first four of EVENT_SCHEMA."""
+        """From a table with the ids, the timestamp, and a `rating`, an `event` or a `value`."""
         users = table["user_id"].combine_chunks().dictionary_encode()
         movies = table["movie_id"].combine_chunks().dictionary_encode()
         if "event" in table.column_names:
             coded = table["event"].combine_chunks().dictionary_encode()
             values, kinds = coded.indices.to_numpy(), coded.dictionary.to_pylist()
         else:
-            values, kinds = table["rating"].to_numpy().astype(np.float32), ()
+            name = "rating" if "rating" in table.column_names else "value"
+            values, kinds = table[name].to_numpy().astype(np.float32), ()
         times = table["timestamp"].fill_null(NO_TIME).to_numpy()
         entries = Entries(users.indices.to_numpy(), movies.indices.to_numpy(), values, times)
         return cls(users.dictionary, movies.dictionary, entries, kinds)
@@ -75,6 +78,7 @@ class Contents(NamedTuple):
     user_attributes: StoredAttributes = StoredAttributes()
     since: int = NO_TIME
     """Events before this teach nothing. Any that are loaded only say what a user already has."""
+    impression_sources: Sequence[Any] = ()
 
 
 class Dataset(NamedTuple):
@@ -86,6 +90,7 @@ class Dataset(NamedTuple):
     events: Events | None
     user_attributes: Attributes
     scale: Scale | None
+    impressions: ImpressionHistories
 
 
 class _Counts(NamedTuple):
@@ -103,16 +108,18 @@ def load(cluster: Cluster, read: Callable[[Any], Partition], contents: Contents)
     """
     rating_parts = cluster.keep(read, contents.rating_sources)
     event_parts = cluster.keep(read, contents.event_sources)
-    rated, had = (list(cluster.map(_count_ids, parts)) for parts in (rating_parts, event_parts))
+    impression_parts = cluster.keep(read, contents.impression_sources)
+    rated, had, shown = (
+        list(cluster.map(_count_ids, parts))
+        for parts in (rating_parts, event_parts, impression_parts)
+    )
     described = {movie.movie_id: movie for movie in contents.movies}
     movie_ids = _sorted_ids([own.movies for own in rated + had], described)
     rater_ids = _sorted_ids([own.users for own in rated], ())
-    has_any = any(len(own.users) for own in rated + had)
-    with_attributes = contents.user_attributes.documents if has_any else ()
-    others = _sorted_ids([own.users for own in had], with_attributes)
-    user_ids = pa.concat_arrays([rater_ids, others.filter(pc.invert(pc.is_in(others, rater_ids)))])
-    if not len(user_ids):
+    if not any(len(own.users) for own in rated + had):
         raise InputError("The store is empty of ratings and events. Run `starcast import FILE`.")
+    others = _sorted_ids([own.users for own in had + shown], contents.user_attributes.documents)
+    user_ids = pa.concat_arrays([rater_ids, others.filter(pc.invert(pc.is_in(others, rater_ids)))])
 
     user_list, movie_list = user_ids.to_pylist(), movie_ids.to_pylist()
     movies = [described.get(id_) or Movie(id_) for id_ in movie_list]
@@ -135,7 +142,9 @@ def load(cluster: Cluster, read: Callable[[Any], Partition], contents: Contents)
         FeatureMatrix.of_movies(catalogue),
         events.renumbered(renumber(is_rater), _unchanged(len(movie_ids))) if events else None,
     )
-    return Dataset(ratings, user_list, events, user_attributes, contents.scale)
+    seen = cluster.map(_numbered_impressions, impression_parts, user_ids, movie_ids)
+    impressions = gather_impressions(seen, len(user_ids))
+    return Dataset(ratings, user_list, events, user_attributes, contents.scale, impressions)
 
 
 def load_table(
@@ -207,9 +216,15 @@ def _totals(tables: Sequence[pa.Table], ids: pa.Array) -> Ints:
 def _numbered(partition: Partition, user_ids: pa.Array, movie_ids: pa.Array) -> Entries:
     """The entries, with the partition's own numbers replaced by positions among all ids."""
     users = pc.index_in(partition.user_ids, user_ids).to_numpy()
-    movies = pc.index_in(partition.movie_ids, movie_ids).to_numpy()
+    movies = pc.index_in(partition.movie_ids, movie_ids).fill_null(UNKNOWN).to_numpy()
     entries = partition.entries
     return entries._replace(rows=users[entries.rows], columns=movies[entries.columns])
+
+
+def _numbered_impressions(partition: Partition, user_ids: pa.Array, movie_ids: pa.Array) -> Entries:
+    """`_numbered`, for each user's latest impressions of the movies that the run will have."""
+    entries = _numbered(partition, user_ids, movie_ids)
+    return latest_impressions(entries.take(entries.columns != UNKNOWN))
 
 
 def _scatter(

@@ -13,8 +13,9 @@ import pyarrow as pa
 import sqlalchemy as sa
 from pyarrow import csv
 
-from starcast_core.data.events import COUNTS, DISLIKE, PURCHASE
-from starcast_core.data.times import NO_TIME
+from starcast_core.data.events import COUNTS, DISLIKE, IMPRESSION, PURCHASE
+from starcast_core.data.impressions import MAX_AGE
+from starcast_core.data.times import NO_TIME, now
 from starcast_core.errors import InputError
 from starcast_core.options import FitOptions
 from starcast_core.store import Store, attribute_types, events, sqlite, tables
@@ -29,21 +30,19 @@ MAX_PARTITIONS = 64
 MAX_PARTITION_ROWS = 4_000_000
 """Partitions have about PARTITION_ROWS rows until there are MAX_PARTITIONS, and then up to this."""
 
-_FIELDS = {
-    tables.ratings.name: SCHEMA,
-    tables.events.name: pa.schema(list(EVENT_SCHEMA)[:4]),
-}
-"""What is read of each table."""
-
 
 class Query(NamedTuple):
     """The rows of a table for which a condition holds. That is SQL, with no parameters."""
 
     table: str
     condition: str
+    schema: pa.Schema
+    """What is read of each row."""
 
 
-_RATINGS = Query(tables.ratings.name, "rating IS NOT NULL")
+_RATINGS = Query(tables.ratings.name, "rating IS NOT NULL", SCHEMA)
+
+_OF_EVENTS, _OF_IMPRESSIONS = pa.schema(list(EVENT_SCHEMA)[:4]), EVENT_SCHEMA.remove(2)
 
 
 class SqliteRange(NamedTuple):
@@ -90,19 +89,20 @@ def take_snapshot(store: Store, options: FitOptions) -> Iterator[Snapshot]:
         n_ratings, rating_sources = _divide(store, connection, _RATINGS)
         query = _events(since, options.goal, store.is_sqlite)
         n_events, event_sources = _divide(store, connection, query)
+        n_impressions, shown = _divide(store, connection, _impressions())
         of_movies, of_users = (
             StoredAttributes(attribute_types.read(connection, own.owner), own.documents(connection))
             for own in (MOVIES, USERS)
         )
         contents = Contents(
             state.scale, rating_sources, movies, event_sources, of_movies, of_users, since
-        )
+        )._replace(impression_sources=shown if n_impressions else ())
         yield Snapshot(state.sequence, n_ratings + n_events, len(movies), contents, stack.close)
 
 
 def read_partition(source: SqliteRange | PostgresPages) -> Partition:
     """Read one source. The database joins its rows into text, which beats fetching each."""
-    schema = _FIELDS[source.query.table]
+    schema = source.query.schema
     lines = _from_sqlite(source) if isinstance(source, SqliteRange) else _from_postgres(source)
     if not lines:
         return Partition.of(schema.empty_table())
@@ -121,7 +121,13 @@ def _events(since: int, goal: Sequence[str], is_sqlite: bool) -> Query:
     if since != NO_TIME:
         listed = ", ".join(_literal(kind, is_sqlite) for kind in (PURCHASE, DISLIKE, *goal))
         condition += f" AND (timestamp >= {since} OR timestamp = {NO_TIME} OR event IN ({listed}))"
-    return Query(tables.events.name, condition)
+    return Query(tables.events.name, condition, _OF_EVENTS)
+
+
+def _impressions() -> Query:
+    """Those that may still have an effect."""
+    condition = f"event = '{IMPRESSION}' AND value > 0 AND timestamp >= {now() - MAX_AGE}"
+    return Query(tables.events.name, condition, _OF_IMPRESSIONS)
 
 
 def _literal(text: str, is_sqlite: bool) -> str:
@@ -181,8 +187,8 @@ def _page_ranges(
 
 
 def _from_sqlite(source: SqliteRange) -> bytes | None:
-    table, condition = source.query
-    line = " || char(9) || ".join(f"ifnull({name}, '')" for name in _FIELDS[table].names)
+    table, condition, schema = source.query
+    line = " || char(9) || ".join(f"ifnull({name}, '')" for name in schema.names)
     query = f"""
         SELECT CAST(group_concat({line}, char(10)) AS BLOB)
         FROM {table} WHERE user_id >= ? AND user_id < ? AND {condition}"""
@@ -194,8 +200,8 @@ def _from_sqlite(source: SqliteRange) -> bytes | None:
 
 
 def _from_postgres(source: PostgresPages) -> bytes | None:
-    table, condition = source.query
-    line = ", chr(9), ".join(_FIELDS[table].names)
+    table, condition, schema = source.query
+    line = ", chr(9), ".join(schema.names)
     query = f"""
         SELECT convert_to(string_agg(concat({line}), chr(10)), 'UTF8') FROM {table}
         WHERE ctid >= '({source.low},0)' AND ctid < '({source.high},0)' AND {condition}"""

@@ -80,7 +80,10 @@ def _writer(path: Path, file: BinaryIO, schema: pa.Schema) -> Iterator[Any]:
 
 
 class _CsvWriter:
-    """Writes rows with their text escaped, and quoted only in tables that need it."""
+    """Writes rows with their text escaped, and quoted only in tables that need it.
+
+    The items of a list have bars between them.
+    """
 
     def __init__(self, stream: Any) -> None:
         self._stream = stream
@@ -88,11 +91,13 @@ class _CsvWriter:
     def write_table(self, table: pa.Table) -> None:
         quoting = "none"
         for at, column in enumerate(table.columns):
+            if pa.types.is_list(column.type):
+                column = pc.binary_join(column.cast(pa.list_(pa.string())), "|")
             if pa.types.is_string(column.type):
                 coded = column.combine_chunks().dictionary_encode()
                 texts = escape(coded.dictionary)
                 if pc.any(pc.match_substring_regex(texts, '[",;\t\r\n]')).as_py():
                     quoting = "needed"
-                table = table.set_column(at, table.field(at), texts.take(coded.indices))
+                table = table.set_column(at, table.field(at).name, texts.take(coded.indices))
         options = csv.WriteOptions(include_header=False, quoting_style=quoting, batch_size=8192)
         csv.write_csv(table, self._stream, options)

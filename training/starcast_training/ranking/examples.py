@@ -7,7 +7,7 @@ import numpy as np
 
 from starcast_core.arrays import UNKNOWN, Array, Floats, Ints
 from starcast_core.ranking.lister import Lister
-from starcast_core.ranking.stages.arrays import CANDIDATES
+from starcast_core.ranking.queries import CANDIDATES
 from starcast_training.ranking.moments import Moments
 
 SAMPLED, _MOST_WANTED = 32, 12

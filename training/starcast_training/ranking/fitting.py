@@ -9,6 +9,7 @@ from starcast_core.ranking.channels import Blends, Channels
 from starcast_core.ranking.kinds import level_bounds
 from starcast_core.ranking.ranker import Movies, Ranker
 from starcast_training.dataset.timelines import Timelines
+from starcast_training.ranking.baskets import fit_baskets
 from starcast_training.ranking.channels import CHANNELS
 from starcast_training.ranking.corpus import Corpus
 from starcast_training.ranking.goals import Goal
@@ -28,8 +29,11 @@ class Fitter:
         coding = Coding(self._level_bounds, self.goal, worths)
         return Corpus(timelines, coding, self.is_ordered, self._preset, self._described)
 
-    def fit(self, timelines: Timelines, worths: Floats) -> Ranker:
-        """A ranker with every channel at its first weights, and no network."""
+    def fit(self, timelines: Timelines, worths: Floats, is_served: bool = False) -> Ranker:
+        """A ranker with every channel at its first weights, and no network.
+
+        Only one that `is_served` gets its `baskets`.
+        """
         corpus = self.corpus(timelines, worths)
         content = corpus.content  # Several channels wait for it, so it is made before they start.
         fitted = corpus.cluster.local.map(lambda fit: fit(corpus), CHANNELS)
@@ -46,4 +50,5 @@ class Fitter:
             kinds=self.goal.kinds,
             worths=worths,
             level_bounds=self._level_bounds,
+            baskets=fit_baskets(corpus, channels) if is_served else None,
         )

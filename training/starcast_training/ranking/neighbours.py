@@ -60,25 +60,28 @@ def lags_of_pairs(is_ordered: bool) -> Floats:
 
 def links_of(cluster: Cluster, sequences: Sequences, counting: Counting) -> Links:
     """Each movie's strongest links by this way of counting."""
+    return links_within(cluster, sequences.starts, sequences.movies, counting)
+
+
+def links_within(cluster: Cluster, list_starts: Ints, movies: Ints, counting: Counting) -> Links:
+    """`links_of`, for any lists of movies that lie end to end."""
     size = len(counting.source_scales)
     entries = (counting.inputs > 0).nonzero()[0]
-    entries = entries[
-        sequences.movies[entries].astype(np.min_scalar_type(size)).argsort(kind="stable")
-    ]
-    counts = np.bincount(sequences.movies[entries], minlength=size)
+    entries = entries[movies[entries].astype(np.min_scalar_type(size)).argsort(kind="stable")]
+    counts = np.bincount(movies[entries], minlength=size)
     most = int(
         np.clip(
             counting.most * _MANY_SOURCES // max(int(np.count_nonzero(counts)), 1), 8, counting.most
         )
     )
     counting = Counting._make([*(own.astype(np.float32) for own in counting[:-1]), most])
-    users = sequences.per_entry(np.arange(len(sequences.users), dtype=np.int32))[entries]
-    bounds = np.column_stack([sequences.starts[:-1], sequences.starts[1:]]).astype(np.int32)[users]
+    lists = np.arange(len(list_starts) - 1, dtype=np.int32).repeat(np.diff(list_starts))[entries]
+    bounds = np.column_stack([list_starts[:-1], list_starts[1:]]).astype(np.int32)[lists]
     starts = starts_of(counts)
     edges = np.unique(
         [0, *starts.searchsorted(np.linspace(0, len(entries), _BLOCKS + 1)[1:-1]), size]
     )
-    shared = entries, starts, bounds, sequences.movies, counting
+    shared = entries, starts, bounds, movies, counting
     cells = cluster.map(_cells_of_block, list(pairwise(edges.tolist())), *shared)
     return Links.of_parts(cells, size)
 

@@ -75,7 +75,7 @@ def train_ranker(
     progress(_STAGE, 1, 3)
     reports = [_evaluate(timelines, own, fitter, ordering, options.seed) for own in hold_outs]
     progress(_STAGE, 2, 3)
-    ranker = ordering.applied_to(fitter.fit(timelines, ordering.worths))
+    ranker = ordering.applied_to(fitter.fit(timelines, ordering.worths, is_served=True))
     events = {timelines.kinds[code]: int(timelines.kind_counts[code]) for code in _codes(timelines)}
     return ranker, RankingReport(
         protocol=_PROTOCOL.format(_HITS[bool(events)]),

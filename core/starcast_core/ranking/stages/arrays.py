@@ -8,10 +8,8 @@ from starcast_core.arrays import Array, Floats, Ints, Mask
 from starcast_core.ranking.channels import WINDOW
 from starcast_core.ranking.content import ContentIndex
 from starcast_core.ranking.links import Links
+from starcast_core.ranking.queries import CANDIDATES
 from starcast_core.ranking.ranker import MAX_GENRES
-
-CANDIDATES = 128
-"""How many movies the network orders. It is a multiple of two vectors' lanes."""
 
 STAND_INS, MOST_STOOD_IN_FOR = 3, 10
 """A cold movie of a history borrows the links of so many warm ones. The latest so many do."""
@@ -103,6 +101,17 @@ class Tally(NamedTuple):
         return cls(np.zeros(size + 1, np.float32), np.zeros(size + 2, np.int32))
 
 
+class Memo(NamedTuple):
+    """The blend's sums for the last query, so that another list for it need not make them again.
+
+    They are for the movies that `Workspace.of_movies` touched first, whose rows it still has.
+    """
+
+    totals: Floats
+    counts: Ints
+    """Of the query's entries, and of the totals."""
+
+
 class Candidates(NamedTuple):
     """The movies that were proposed for one user, and what each stage finds of them."""
 
@@ -127,6 +136,7 @@ class Workspace(NamedTuple):
     candidates: Candidates
     of_movies: Tally
     of_features: Tally
+    memo: Memo
     is_excluded: Mask
     spare: Floats
     """For any stage's own use."""
@@ -146,6 +156,7 @@ class Workspace(NamedTuple):
             ),
             Tally.of(movies),
             Tally.of(content_features),
+            Memo(np.zeros(movies + 1, np.float32), np.zeros(2, np.int64)),
             np.zeros(movies, np.bool_),
             _aligned(_SPARE_ROWS).ravel(),
         )

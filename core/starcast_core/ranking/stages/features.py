@@ -8,8 +8,9 @@ from starcast_core.arrays import Array, Floats
 from starcast_core.kernels.compiling import step
 from starcast_core.ranking.channels import NEW_VISIT
 from starcast_core.ranking.kinds import NEUTRAL
+from starcast_core.ranking.queries import CANDIDATES
 from starcast_core.ranking.ranker import Ranker
-from starcast_core.ranking.stages.arrays import CANDIDATES, Candidates, Feedback, Taste
+from starcast_core.ranking.stages.arrays import Candidates, Feedback, Taste
 
 BLEND_ODDS = 0
 """The feature that is a candidate's log odds by the blend alone."""
@@ -21,7 +22,7 @@ _RECENT_MOVIES, _RECENT_DECAY = 20, 0.85
 
 
 def count_features(ranker: Ranker) -> int:
-    of_scores = len(ranker.channel_names) + 3  # With the blend's odds, its score and its best.
+    of_scores = len(ranker.channels.methods) + 3  # With the blend's odds, its score and its best.
     of_movies: int = 3 * ranker.movies.statistics.shape[1] + ranker.trends.levels.shape[2]
     return of_scores + of_movies + _OWN_FEATURES + _USER_FEATURES
 

@@ -8,8 +8,8 @@ from starcast_core.kernels.compiling import step
 from starcast_core.kernels.vectors import prefetch
 from starcast_core.ranking.channels import SIMILAR, Channels, Method
 from starcast_core.ranking.kinds import LIKED, NEUTRAL
-from starcast_core.ranking.queries import Predictor
-from starcast_core.ranking.stages.arrays import CANDIDATES, Candidates, Contents, Feedback, Taste
+from starcast_core.ranking.queries import CANDIDATES, Predictor
+from starcast_core.ranking.stages.arrays import Candidates, Contents, Feedback, Taste
 from starcast_core.ranking.stages.feedback import star_of
 from starcast_core.ranking.stages.scoring import odds_of_share
 from starcast_core.ranking.stages.sums import span_of

@@ -10,10 +10,19 @@ from starcast_core.kernels.compiling import kernel_of_steps, step
 from starcast_core.kernels.layers import run_network
 from starcast_core.network import Network
 from starcast_core.ranking.channels import NEW_VISIT, NO_TASTE, SIMILAR, Channels
-from starcast_core.ranking.queries import Lists, Predictor, Queries, Selection
+from starcast_core.ranking.queries import CANDIDATES, Lists, Predictor, Queries
 from starcast_core.ranking.ranker import Movies, Trends
-from starcast_core.ranking.stages import feedback, guards, inputs, proposing, reasons, scoring
-from starcast_core.ranking.stages.arrays import CANDIDATES, Candidates, Contents, Reading, Workspace
+from starcast_core.ranking.selection import Selection
+from starcast_core.ranking.stages import (
+    feedback,
+    guards,
+    inputs,
+    proposing,
+    reasons,
+    scoring,
+    selecting,
+)
+from starcast_core.ranking.stages.arrays import Candidates, Contents, Reading, Workspace
 from starcast_core.ranking.stages.features import describe
 
 
@@ -29,6 +38,7 @@ class Fitted(NamedTuple):
     contents: Contents
     content_channel: int
     """The one that scores cold movies."""
+    trending_channel: int
 
 
 class Copies(NamedTuple):
@@ -39,48 +49,78 @@ class Copies(NamedTuple):
     features: Floats
 
 
+class Task(NamedTuple):
+    offset: int
+    """Of the page."""
+    is_first_stage: bool
+    """Whether to list movies in the order in which they are proposed."""
+    is_same_query: bool
+    """Whether the workspace's last call was for this one query too."""
+
+
 @kernel_of_steps
 def make_lists(
     fitted: Fitted,
     queries: Queries,
     selection: Selection,
     predictor: Predictor,
-    offset: int,
+    task: Task,
     work: Workspace,
     heap: Ints,
     lists: Lists,
     copies: Copies,
 ) -> None:
-    """Fill in `lists` with the page from `offset` on, or else `copies`.
+    """Fill in `lists` with the page, or else `copies`.
 
     `heap` has the length `CANDIDATES + max(CANDIDATES, the page's depth)`.
     """
-    reading, channels, network, network_weights, movies, trends, contents, content_channel = fitted
-    user, fed, candidates, of_movies, of_features, is_excluded, spare = work
+    reading, channels, network, network_weights, movies, trends, contents = fitted[:7]
+    content_channel = fitted.content_channel
+    user, fed, candidates, of_movies, of_features, memo, is_excluded, spare = work
     ranked, proposed, bounds = heap[:CANDIDATES], heap[CANDIDATES:], reading.level_bounds
     history, events, size = queries.history, queries.events, len(movies.counts)
-    for movie in selection.excluded:
-        is_excluded[movie] = True
+    selecting.mark(is_excluded, selection.excluded, True)
     for number, query in enumerate(queries.table):
         own = user.entries[: feedback.read_history(query, history, events, reading, user)]
         taste = feedback.judge(query, history, events, own, bounds)
         feedback.find_clear_tastes(own, movies.genre_bits, user.genre_shares)
-        tallies = of_movies, of_features
-        entries = user.entries[
-            : feedback.add_stand_ins(user.entries, len(own), contents, movies.counts, tallies, heap)
-        ]
         use, period = (
             query.use if taste.liked_share > 0 else NO_TASTE,
             _period_at(query.time, trends.starts),
         )
-        blend, asked = channels.blends[use], (period, user.genre_shares, queries.attributes, number)
-        inputs.feed_channels(channels, entries, taste, reading.worths, size, asked, fed)
+        blend, tallies = channels.blends[use], (of_movies, of_features)
+        if task.is_same_query:
+            count, touched = proposing.recall(memo, of_movies)
+        else:
+            count = feedback.add_stand_ins(
+                user.entries, len(own), contents, movies.counts, tallies, heap
+            )
+            asked = period, user.genre_shares, queries.attributes, number
+            inputs.feed_channels(
+                channels, user.entries[:count], taste, reading.worths, size, asked, fed
+            )
+            touched = proposing.sum_blend(channels, blend, fed, of_movies)
+            proposing.remember(memo, count, of_movies, touched)
+        entries = user.entries[:count]
 
-        touched = proposing.sum_blend(channels, blend, fed, of_movies)
         content_inputs = fed.values[content_channel, : fed.counts[content_channel]]
-        touched = proposing.sum_cold(content_inputs, contents, selection, tallies, touched)
-        barring = is_excluded, user, query.repeats != 0
-        found = proposing.keep_best(proposed, of_movies, touched, movies.places, selection, barring)
+        touched = proposing.sum_cold(
+            content_inputs, contents, movies.counts, selection, tallies, touched
+        )
+        touched, floor = selecting.boost_totals(
+            selection, movies.trending, blend[fitted.trending_channel], of_movies, touched
+        )
+        barring = is_excluded, selection.narrowing, user, query.repeats != 0
+        found = proposing.keep_best(
+            proposed, of_movies, touched, floor, movies.places, selection, barring
+        )
+        page = lists.rows[number], lists.scores[number]
+        if task.is_first_stage:
+            _fill_page(
+                ranked, proposed[:found], candidates.rows[:0], movies.order, task.offset, page
+            )
+            feedback.forget(query, history, events, user.entry_of)
+            continue
         rows = candidates.rows[
             : proposing.take_candidates(proposed[:found], movies.order, candidates)
         ]
@@ -109,13 +149,13 @@ def make_lists(
                 guards.discount_bestsellers(movies.counts, rows, candidates.odds)
             guards.heed_dislikes(channels, entries, size, candidates, spare)
             guards.hold_back_sequels(movies.originals, user, candidates, len(rows))
+        selecting.boost_odds(selection.boosts, rows, candidates.odds)
         rank_slots(candidates.odds[: len(rows)], ranked, proposed[: len(rows)])
         guards.keep_clear_tastes(
             ranked[: len(rows)], rows, movies.genre_bits, user.genre_shares, spare
         )
 
-        page = lists.rows[number], lists.scores[number]
-        listed = _fill_page(ranked, proposed[:found], rows, movies.order, offset, page)
+        listed = _fill_page(ranked, proposed[:found], rows, movies.order, task.offset, page)
         for place in range(min(listed, lists.reasons.shape[1])):
             movie, support = page[0][place], spare[: len(own)]
             support[:] = 0
@@ -125,8 +165,7 @@ def make_lists(
             reasons.name_reasons(support, own, taste, bounds, lists.reasons[number, place])
         proposing.release_candidates(rows, candidates.slots)
         feedback.forget(query, history, events, user.entry_of)
-    for movie in selection.excluded:
-        is_excluded[movie] = False
+    selecting.mark(is_excluded, selection.excluded, False)
 
 
 @step

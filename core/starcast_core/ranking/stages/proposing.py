@@ -6,24 +6,22 @@ from starcast_core.arrays import Array, Floats, Ints, Mask
 from starcast_core.kernels.best import NO_KEY, key_of, place_of, replace_lowest, sort_heap
 from starcast_core.kernels.compiling import step
 from starcast_core.ranking.channels import Channels, Method
-from starcast_core.ranking.queries import Selection
-from starcast_core.ranking.stages.arrays import (
-    CANDIDATES,
-    Candidates,
-    Contents,
-    Feedback,
-    Inputs,
-    Tally,
-)
+from starcast_core.ranking.queries import CANDIDATES
+from starcast_core.ranking.selection import Narrowing, Selection
+from starcast_core.ranking.stages.arrays import Candidates, Contents, Feedback, Inputs, Memo, Tally
 from starcast_core.ranking.stages.feedback import is_had
 from starcast_core.ranking.stages.inputs import depth_of
-from starcast_core.ranking.stages.sums import add_links, add_one, clear, sum_profile
+from starcast_core.ranking.stages.selecting import gain_of, is_of_use
+from starcast_core.ranking.stages.sums import add_links, add_one, clear, match, sum_profile
 
 _PROPOSING_DIVISOR = 3
 """Finding candidates follows this many times fewer links than scoring them does."""
 
-_COLD_BUDGET, _NARROW_COLD_BUDGET = 1500, 100_000
-"""Links from features to cold movies that are followed, and the same if few movies pass."""
+_COLD_BUDGET, _MAX_COLD_BUDGET = 1500, 100_000
+"""Links from features to cold movies that are followed: more, the fewer movies pass."""
+
+_FEW_MOVIES = 2000
+"""If no more pass, each cold one is looked at instead."""
 
 
 @step
@@ -48,9 +46,26 @@ def sum_blend(channels: Channels, blend: Floats, inputs: Inputs, tally: Tally) -
 
 
 @step
+def remember(memo: Memo, entries: int, tally: Tally, count: int) -> None:
+    """Keep how many entries there are, and the `count` totals that `sum_blend` has made."""
+    memo.counts[0], memo.counts[1] = entries, count
+    for at in range(count):
+        memo.totals[at] = tally.totals[np.uint32(tally.touched[at])]
+
+
+@step
+def recall(memo: Memo, tally: Tally) -> tuple[int, int]:
+    """Put back the totals that were remembered, and return both counts."""
+    for at in range(memo.counts[1]):
+        tally.totals[np.uint32(tally.touched[at])] = memo.totals[at]
+    return memo.counts[0], memo.counts[1]
+
+
+@step
 def sum_cold(
     inputs: Array,
     contents: Contents,
+    counts: Ints,
     selection: Selection,
     tallies: tuple[Tally, Tally],
     count: int,
@@ -68,13 +83,20 @@ def sum_cold(
     )
     for movie in tally.touched[:count]:
         best = max(best, tally.totals[np.uint32(movie)])
+    size, passing = len(contents.fitted.cold_weights), len(selection.order)
+    if passing <= min(_FEW_MOVIES, size // 2):
+        for movie in selection.order:
+            index, row = (
+                (contents.fitted, movie) if movie < size else (contents.added, movie - size)
+            )
+            if movie >= size or counts[movie] == 0:
+                likeness = match(profile.totals, contents, movie) * index.cold_weights[row]
+                count = add_one(tally, count, movie, best * likeness) if likeness else count
+        clear(profile, features)
+        return count
     for feature in profile.touched[:features]:
         strength += abs(profile.totals[feature])
-    is_narrow, size = (
-        2 * len(selection.order) < len(selection.passes),
-        len(contents.fitted.cold_weights),
-    )
-    budget = _NARROW_COLD_BUDGET if is_narrow else _COLD_BUDGET
+    budget = min(_COLD_BUDGET * max(size // passing, 1), _MAX_COLD_BUDGET)
     for feature in profile.touched[:features]:
         value = profile.totals[feature]
         most = int(budget * abs(value) / strength)
@@ -92,21 +114,24 @@ def keep_best(
     heap: Ints,
     tally: Tally,
     count: int,
+    floor: float,
     places: Ints,
     selection: Selection,
-    barring: tuple[Mask, Feedback, bool],
+    barring: tuple[Mask, Narrowing, Feedback, bool],
 ) -> int:
     """Fill the heap with the movies that may be listed, best first. Return how many, and clear.
 
-    Untouched movies have the total 0, so only the first few in `selection.order` need a look.
+    Untouched movies have the total 0, or with boosts the `floor` times their gain. So only the
+    first few in order need a look.
     """
     heap[:] = NO_KEY
     for movie in tally.touched[:count]:
         total = tally.totals[np.uint32(movie)]
         if key_of(total, 0) > heap[0] and selection.passes[movie]:
             _offer(heap, key_of(total, place_in(places, movie)), movie, barring)
-    for movie in selection.order:
-        key = key_of(0.0, place_in(places, movie))
+    for movie in selection.boosts.order if floor else selection.order:
+        total = floor * gain_of(selection.boosts, movie) if floor else 0.0
+        key = key_of(total, place_in(places, movie))
         if key < heap[0]:
             break
         if tally.totals[movie] == 0:
@@ -138,7 +163,14 @@ def place_in(places: Ints, movie: int) -> int:
 
 
 @step
-def _offer(heap: Ints, key: int, movie: int, barring: tuple[Mask, Feedback, bool]) -> None:
-    is_excluded, feedback, repeats = barring
-    if key > heap[0] and not is_excluded[movie] and (repeats or not is_had(feedback, movie)):
+def _offer(
+    heap: Ints, key: int, movie: int, barring: tuple[Mask, Narrowing, Feedback, bool]
+) -> None:
+    is_excluded, narrowing, feedback, repeats = barring
+    if (
+        key > heap[0]
+        and is_of_use(narrowing, movie)
+        and not is_excluded[movie]
+        and (repeats or not is_had(feedback, movie))
+    ):
         replace_lowest(heap, len(heap), key)

@@ -6,12 +6,13 @@ from starcast_core.arrays import UNKNOWN, Array, Floats, Ints
 from starcast_core.kernels.compiling import step
 from starcast_core.kernels.vectors import LANES, load, load_bytes, splat, store, total, zeros
 from starcast_core.ranking.channels import Channels, Method
-from starcast_core.ranking.stages.arrays import CANDIDATES, Candidates, Contents, Inputs, Tally
+from starcast_core.ranking.queries import CANDIDATES
+from starcast_core.ranking.stages.arrays import Candidates, Contents, Inputs, Tally
 from starcast_core.ranking.stages.inputs import depth_of
 from starcast_core.ranking.stages.sums import clear, match, span_of, sum_profile
 
-_SHARPNESS, _FAINT = 2.0, 0.01
-"""Where the blend gives the odds, they are its share of the best, plus _FAINT, to this power."""
+_SHARPNESS, FAINT = 2.0, 0.01
+"""Where the blend gives the odds, they are its share of the best, plus FAINT, to this power."""
 
 
 @step
@@ -106,4 +107,4 @@ def blend_scores(blend: Floats, candidates: Candidates, count: int) -> None:
 @step
 def odds_of_share(share: float) -> float:
     """The log odds of a movie whose score is this share of the best."""
-    return float(_SHARPNESS * (np.log(np.float32(max(share, 0) + _FAINT)) + min(share, 0)))
+    return float(_SHARPNESS * (np.log(np.float32(max(share, 0) + FAINT)) + min(share, 0)))

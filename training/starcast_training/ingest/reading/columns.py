@@ -41,6 +41,9 @@ def is_number(cell: str) -> bool:
 class ColumnFinder:
     """Finds the columns of some roles, less those that the options switch off."""
 
+    may_be_one_column = False
+    """If so, a space in a line does not part two columns."""
+
     def __init__(self, roles: Sequence[Role], options: ReadOptions) -> None:
         self.given: dict[Role, str | None] = {role: getattr(options, role.option) for role in roles}
         self.roles = [role for role in roles if role.required or self.given[role] != "none"]

@@ -37,6 +37,7 @@ def read_delimited(text: TextFile, delimiter: str | None, finder: ColumnFinder) 
     sample = "".join(f"{line}\n" for line in lines)
     layouts.refuse_by_text(text.label, sample)
     delimiter = _NAMED.get(delimiter or "", delimiter) or _sniff(sample)
+    delimiter = "," if delimiter == " " and finder.may_be_one_column else delimiter
     has_words = ',"' not in text.beginning and re.search(r"[^\d\s.,]", sample)
     has_bare_title = has_words and _YEAR_THEN_TITLE.fullmatch(sample)
     splitter = _Splitter(text, delimiter, finder.required_count, 2 if has_bare_title else None)

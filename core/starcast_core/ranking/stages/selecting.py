@@ -1,0 +1,87 @@
+"""How a `Selection` bars movies and boosts them."""
+
+import numpy as np
+
+from starcast_core.arrays import Floats, Ints, Mask
+from starcast_core.kernels.compiling import kernel_of_steps, step
+from starcast_core.ranking.queries import CANDIDATES
+from starcast_core.ranking.selection import Boosts, Narrowing, Selection
+from starcast_core.ranking.stages.arrays import Tally
+from starcast_core.ranking.stages.scoring import FAINT
+from starcast_core.ranking.stages.sums import add_one
+
+
+@kernel_of_steps
+def follow_order(selection: Selection, is_excluded: Mask, offset: int, rows: Ints) -> int:
+    """Fill in `rows` from `offset` on, in the selection's own order. Return how many there are.
+
+    `is_excluded` is blank, and is left so.
+    """
+    mark(is_excluded, selection.excluded, True)
+    count = -offset
+    for movie in selection.order:
+        if count == len(rows):
+            break
+        if not is_excluded[movie] and is_of_use(selection.narrowing, movie):
+            rows[max(count, 0)] = movie
+            count += 1
+    mark(is_excluded, selection.excluded, False)
+    return max(count, 0)
+
+
+@step
+def mark(mask: Mask, rows: Ints, value: bool) -> None:
+    for row in rows:
+        mask[row] = value
+
+
+@step
+def is_of_use(narrowing: Narrowing, movie: int) -> bool:
+    """Whether the narrowing leaves this movie in."""
+    (starts, codes), full, may_pass = narrowing
+    if len(may_pass) and not may_pass[movie]:
+        return False
+    for code in codes[starts[movie] : starts[movie + 1]] if len(full) else codes[:0]:
+        low, size = 0, len(full)
+        while size > 1:
+            low += size // 2 * (full[low + size // 2] <= code)
+            size -= size // 2
+        if full[low] == code:
+            return False
+    return True
+
+
+@step
+def boost_totals(
+    selection: Selection, trending: Floats, trending_weight: float, tally: Tally, count: int
+) -> tuple[int, float]:
+    """Change the totals of the first stage as boosts will change the odds that follow from them.
+
+    Return how many are touched, and what an untouched movie gets before its `gain_of`.
+    """
+    if not len(selection.boosts.classes):
+        return count, 0.0
+    for movie in selection.order[: 4 * CANDIDATES]:  # Or a user with no history would have none.
+        if movie < len(trending):
+            count = add_one(tally, count, movie, trending_weight * trending[movie])
+    best = np.float32(1e-6)
+    for movie in tally.touched[:count]:
+        best = max(best, tally.totals[np.uint32(movie)] * selection.passes[np.uint32(movie)])
+    floor = np.float32(FAINT * best)
+    for movie in tally.touched[:count]:
+        total, gain = tally.totals[np.uint32(movie)] + floor, gain_of(selection.boosts, movie)
+        tally.totals[np.uint32(movie)] = total * gain if total > 0 else total / gain - floor
+    return count, float(floor)
+
+
+@step
+def gain_of(boosts: Boosts, movie: int) -> float:
+    """What a boosted movie's total is multiplied by. Odds go by the square of a total."""
+    gain: float = np.sqrt(boosts.factors[boosts.classes[np.uint32(movie)]])
+    return gain
+
+
+@step
+def boost_odds(boosts: Boosts, rows: Ints, odds: Floats) -> None:
+    for slot in range(len(rows) if len(boosts.classes) else 0):
+        odds[slot] += np.log(boosts.factors[boosts.classes[rows[slot]]])

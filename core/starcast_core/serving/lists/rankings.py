@@ -1,0 +1,132 @@
+"""*Rankings*: the orders in which a viewer may be shown the movies of a selection."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from starcast_core.arrays import Array, Floats, Ints
+from starcast_core.data.events import PURCHASE_CODE
+from starcast_core.data.history import NO_HISTORY, EventHistory
+from starcast_core.data.times import NO_TIME, now
+from starcast_core.ranking.channels import SIMILAR
+from starcast_core.ranking.queries import CANDIDATES, MAX_REASONS, REASON, Lists, Queries, listed
+from starcast_core.ranking.selection import Selection
+from starcast_core.serving.lists.viewer import Viewer
+from starcast_core.serving.requests import ListOptions
+
+_PERSONAL_POWER = 0.5
+"""With a context, the odds are multiplied by the user's own to this power."""
+
+OF_CONTEXT = -1
+"""The kind of a REASON that is a movie of the context."""
+
+_BY_PLACE = 1 / np.arange(1, CANDIDATES + 1, dtype=np.float32)
+
+
+class Head(NamedTuple):
+    """The first CANDIDATES of a ranking, or all if it has fewer. Their scores fall from 1."""
+
+    rows: Ints
+    scores: Floats
+
+    @classmethod
+    def of(cls, lists: Lists, query: int = 0) -> Head:
+        rows = listed(lists.rows[query])
+        return cls(rows, lists.scores[query, : len(rows)])
+
+
+class Ranking(ABC):
+    """It begins with its `head`, and goes on as `first_stage` does after so many."""
+
+    def __init__(self, viewer: Viewer, request: ListOptions) -> None:
+        self.viewer, self._request, self._lister = viewer, request, viewer.catalogue.lister()
+
+    @abstractmethod
+    def first_stage(self, selection: Selection, n: int, offset: int = 0) -> Ints:
+        """The rows of up to `n` movies from `offset` on, in an order that is quick to find."""
+
+    @abstractmethod
+    def head(self, selection: Selection) -> Head:
+        """The first CANDIDATES of the first stage, in their best order."""
+
+    def reasons(self, rows: Ints) -> Array:
+        """The REASONs for these movies. Shape: (rows, MAX_REASONS)."""
+        return np.zeros((len(rows), MAX_REASONS), REASON)
+
+    def _less_had(self, selection: Selection) -> Selection:
+        return selection if self._request.repeats else selection.without(self.viewer.had)
+
+    def _only(self, rows: Ints) -> Selection:
+        return Selection.of_rows(rows, self._lister.size, self._lister.ranker.movies.places)
+
+
+class Personal(Ranking):
+    """By the viewer's history."""
+
+    def first_stage(self, selection: Selection, n: int, offset: int = 0) -> Ints:
+        return self._lister.proposed(self.viewer.query(self._request)[0], selection, n, offset)
+
+    def head(self, selection: Selection) -> Head:
+        query, predictor = self.viewer.query(self._request)
+        return Head.of(self._lister.lists(query, selection, CANDIDATES, predictor=predictor))
+
+    def reasons(self, rows: Ints) -> Array:
+        query, _ = self.viewer.query(self._request)
+        return _reasons(self._lister.lists(query, self._only(rows), len(rows), explain=True), rows)
+
+
+class ByContext(Ranking):
+    """By what goes with the movies in view. The viewer's history has a say in the head."""
+
+    def __init__(self, viewer: Viewer, request: ListOptions, context: Ints) -> None:
+        super().__init__(viewer, request)
+        self._lister, self._query = self._lister.of_contexts, query_of_movies(context)
+
+    def first_stage(self, selection: Selection, n: int, offset: int = 0) -> Ints:
+        return self._lister.proposed(self._query, self._less_had(selection), n, offset)
+
+    def head(self, selection: Selection) -> Head:
+        head = Head.of(self._lister.lists(self._query, self._less_had(selection), CANDIDATES))
+        if not (len(head.rows) and self.viewer.profile.is_known()):
+            return head
+        own = Personal(self.viewer, self._request).head(self._only(head.rows))
+        odds = head.scores * own.scores[_positions(head.rows, own.rows)] ** _PERSONAL_POWER
+        order = np.argsort(-odds, kind="stable")
+        return Head(head.rows[order], odds[order] / max(odds.max(), 1e-30))
+
+    def reasons(self, rows: Ints) -> Array:
+        lists = self._lister.lists(self._query, self._only(rows), len(rows), explain=True)
+        reasons = _reasons(lists, rows)
+        reasons["kind"] = OF_CONTEXT
+        return reasons
+
+
+class ByChart(Ranking):
+    """In the selection's own order."""
+
+    def first_stage(self, selection: Selection, n: int, offset: int = 0) -> Ints:
+        return self._lister.in_order(self._less_had(selection), n, offset)
+
+    def head(self, selection: Selection) -> Head:
+        rows = self.first_stage(selection, CANDIDATES)
+        return Head(rows, _BY_PLACE[: len(rows)])
+
+
+def query_of_movies(rows: Ints) -> Queries:
+    """For the movies that are like these: the list of someone who has bought only them."""
+    kinds, times = np.full(len(rows), PURCHASE_CODE, np.uint8), np.full(len(rows), NO_TIME)
+    return Queries.of([(NO_HISTORY, EventHistory(rows, kinds, times))], [(SIMILAR, False, now())])
+
+
+def _reasons(lists: Lists, rows: Ints) -> Array:
+    """Of one query's list of just these movies, in their order here."""
+    reasons: Array = lists.reasons[0, _positions(rows, lists.rows[0])]
+    return reasons
+
+
+def _positions(rows: Ints, among: Ints) -> Ints:
+    """Where each of these rows is, in another order of them."""
+    positions = np.empty(len(rows), np.intp)
+    positions[rows.argsort()] = among.argsort()
+    return positions
