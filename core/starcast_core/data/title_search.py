@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +63,7 @@ def title_scores(query: Query, index: TitleIndex, years: Ints) -> Floats:
     """How well each title matches the query, given its movie's year. Shape: (titles,).
 
     A title scores 2 if it is just the query's words, 1 if it has them all, 0 if it has words that
-    begin with them, and otherwise -inf.
+    begin with them, and otherwise -inf. Each typo after the first costs 3.
     """
     words = [word for word in dict.fromkeys(query.words) if word not in ARTICLES]
     optional = _OPTIONAL_IF_LENIENT if query.is_lenient else _OPTIONAL
@@ -72,38 +73,35 @@ def title_scores(query: Query, index: TitleIndex, years: Ints) -> Floats:
         words, optional = words or list(set(query.words)), set()
 
     size = len(index.lengths)
-    worst, matches = np.full(size, _WHOLE * bool(words), np.uint8), []
+    rows = np.arange(size if words else 0)
+    is_whole, typos, covered = np.ones(len(rows), np.bool_), *np.zeros((2, len(rows)), np.float32)
     for word in words:
-        matches.append([*_matches(word, query, index, years if len(words) > 1 else years[:0])])
+        qualities, counts = np.zeros(size, np.uint8), np.zeros(size, np.float32)
+        for match in sorted(_matches(word, query, index, years), key=attrgetter("quality")):
+            qualities[match.rows], counts[match.rows] = match.quality, match.words
         if word not in optional:
-            best = np.zeros(size, np.uint8)
-            for rows, quality, _ in sorted(matches[-1], key=lambda match: match.quality):
-                best[rows] = quality
-            if not np.minimum(worst, best, out=worst).any():
-                break
-
-    found = worst.nonzero()[0]
-    covered, own = np.zeros(len(found)), np.zeros(size if len(found) else 0, np.float16)
-    for of_word in matches if len(found) else ():
-        own[found] = 0
-        for rows, quality, count in sorted(of_word, key=lambda match: match.words):
-            own[rows] = count * (quality > _BEGUN)
-        covered += own[found]
+            own = qualities.take(rows)
+            kept = own.nonzero()[0]
+            rows, own, covered = rows[kept], own[kept], covered[kept]
+            is_whole, typos = is_whole[kept] & (own > _BEGUN), typos[kept] + (own == _MISTYPED)
+        if not len(rows):
+            break
+        covered += counts[rows]
     scores = np.full(size, -np.inf, np.float32)
-    scores[found] = (worst[found] > _BEGUN) * (1 + (index.lengths[found] <= covered))
+    scores[rows] = is_whole * (1 + (index.lengths[rows] <= covered)) - 3 * np.maximum(typos - 1, 0)
     return scores
 
 
 def _matches(word: str, query: Query, index: TitleIndex, years: Ints) -> Iterator[_Match]:
-    """Each way in which titles may have this word of the query."""
+    """Each way in which titles may have this word. Of two equally good, the later one stands."""
     yield _Match(index.with_beginning(word), _BEGUN, 0)
     for spelling in _SYNONYMS.get(word, [word]):
         yield _Match(index.with_word(spelling), _WHOLE)
     if len(word) > _LONGEST_WORD or len(query.words) > _MOST_WORDS:
         return
     if word.isdecimal():
-        if len(word) == 4 or (query.is_lenient and 1 < len(word) < 4):
-            is_of_year = years // 10 ** (4 - len(word)) == int(word)
+        if len(word) == 4 or (query.is_lenient and 1 < len(word) < 4 and len(query.words) > 1):
+            is_of_year = (years if len(word) == 4 else years // 10 ** (4 - len(word))) == int(word)
             yield _Match(is_of_year.nonzero()[0], _WHOLE if len(word) == 4 else _BEGUN, 0)
         return
     for pair in pairwise(query.words):

@@ -19,6 +19,7 @@ from starcast_training.compute.kernels.pairs import add_product
 from starcast_training.dataset.timelines import TimelineShard
 from starcast_training.ranking import ridge
 from starcast_training.ranking.corpus import Corpus
+from starcast_training.ranking.examples import standard_errors
 from starcast_training.ranking.goals import Goal
 from starcast_training.ranking.neighbours import Counting, lags_of_pairs, links_within
 
@@ -29,9 +30,15 @@ _HALF_LIFE, _LASTING, _SIZE_POWER = 60 * DAY, 0.03, -0.3
 """A basket's weight halves with age, down to a share that lasts, and falls with its size."""
 
 _PENALTY, _DIAGONAL_SHARE = 30, 1
+_PRIOR = 7
+"""Two movies that are wholly alike may count as if they had been in so many baskets together. That
+suits a shop that sells sets, and not one that sells alternatives, so held-out baskets decide."""
+
+_HELD_OUT_SHARE, _MOST_HELD_OUT, _FEWEST_HELD_OUT = 0.1, 2000, 100
+
 _SHRINKAGE, _LINKS = 5, 64
 
-_CHANCE_WEIGHT, _CHANCE_BUDGET = 0.5, 200
+_CHANCE_WEIGHT, _CHANCE_BUDGET = 0.3, 60
 _LIKENESS_WEIGHT, _LIKENESS_LINKS = 0.1, 32
 """The channels of `similar` speak faintly, for movies that baskets say little of."""
 
@@ -49,11 +56,10 @@ def fit_baskets(corpus: Corpus, channels: Sequence[Channel]) -> Channels | None:
     baskets = sparse.csr_array(
         (np.ones(len(movies), np.float32), movies, starts_of(sizes)), (len(sizes), corpus.size)
     )
-    weights = (weights / weights.mean()).astype(np.float32)
+    by_time = times.argsort(kind="stable")
+    baskets, weights = baskets[by_time], (weights[by_time] / weights.mean()).astype(np.float32)
     whole = Channel("", Method.MOVIE_LINKS, Blends(similar=1), recency=decaying(1, 1, _MAX_SIZE))
-    regression = whole._replace(
-        links=_regression(baskets, weights, len(corpus.head)), budget=60_000
-    )
+    regression = whole._replace(links=_regression(corpus, baskets, weights), budget=60_000)
     chances = whole._replace(
         links=_chances(corpus, baskets, weights),
         blends=Blends(similar=_CHANCE_WEIGHT),
@@ -83,19 +89,62 @@ def _baskets_in(shard: TimelineShard, goal: Goal, most: int) -> tuple[Ints, Ints
     return sizes[is_kept], movies[is_kept[numbers]].astype(np.int32), times[is_kept]
 
 
-def _regression(baskets: Any, weights: Floats, head_size: int) -> Links:
-    """Ridge regression from the rest of a basket to each movie in it, for the commonest movies."""
-    head = most_frequent(baskets.T @ weights, head_size)
-    right = baskets[:, head]
-    left = (right * weights[:, None]).tocsc()
-    gram = np.zeros((len(head), len(head)), np.float32)
-    arrays = [
-        (own.indptr.astype("i4"), own.indices.astype("i4"), own.data) for own in (left, right)
-    ]
-    add_product(*arrays[0], *arrays[1], gram)
+def _regression(corpus: Corpus, baskets: Any, weights: Floats) -> Links:
+    """Ridge regression from the rest of a basket to each movie in it, for the commonest movies.
+
+    The baskets are oldest first.
+    """
+    head = most_frequent(baskets.T @ weights, len(corpus.head))
+    baskets, prior = baskets[:, head], _PRIOR * _likeness(corpus, head)
+    held_out = min(int(_HELD_OUT_SHARE * len(weights)), _MOST_HELD_OUT)
+    first = len(weights) - held_out
+    gram, is_prior_used = _gram(baskets[:first], weights[:first]), False
+    if held_out >= _FEWEST_HELD_OUT and prior.any():
+        without, with_prior = (
+            _completions(_solved(own), baskets[first:]) for own in (gram, gram + prior)
+        )
+        is_prior_used = standard_errors(with_prior - without, np.arange(held_out)) > 1
+    gram += _gram(baskets[first:], weights[first:]) + is_prior_used * prior
+    return ridge.strongest(_solved(gram), head, corpus.size)
+
+
+def _likeness(corpus: Corpus, head: Ints) -> Floats:
+    """The square of each two movies' content similarity. Shape: (head, head)."""
+    content = corpus.content
+    movies, features, values = content.movies.by_movie.cells()
+    shape = corpus.size, len(content.warm_by_feature.spans)
+    described = sparse.csr_array((values, (movies, features)), shape)[head]
+    likeness: Floats = _gram(described.T, np.ones(shape[1], np.float32))
+    return np.square(likeness, out=likeness)
+
+
+def _gram(matrix: Any, weights: Floats) -> Floats:
+    """`X' diag(weights) X`, for a sparse `X`."""
+    gram = np.zeros((matrix.shape[1],) * 2, np.float32)
+    left, right = (
+        (own.indptr.astype(np.int32), own.indices.astype(np.int32), own.data)
+        for own in ((matrix * weights[:, None]).tocsc(), matrix.tocsr())
+    )
+    add_product(*left, *right, gram)
+    return gram
+
+
+def _solved(gram: Floats) -> Floats:
     equations = ridge.NormalEquations(gram, gram)
-    solved = ridge.solve(equations, _PENALTY, _DIAGONAL_SHARE, constrain_diagonal=True)
-    return ridge.strongest(solved, head, baskets.shape[1])
+    return ridge.solve(equations, _PENALTY, _DIAGONAL_SHARE, constrain_diagonal=True)
+
+
+def _completions(weights: Floats, baskets: Any) -> Floats:
+    """For each basket, the discounted gain of the top 10 that the weights find from half of it."""
+    given = baskets.copy()
+    given.data = np.random.default_rng(0).integers(2, size=given.nnz).astype(np.float32)
+    given.eliminate_zeros()
+    scores, wanted = given @ weights, (baskets - given).toarray()
+    scores[given.nonzero()] = -np.inf
+    gains = np.take_along_axis(wanted, np.argsort(-scores)[:, :10], 1)
+    discounts = 1 / np.log2(np.arange(gains.shape[1]) + 2)
+    found: Floats = gains @ discounts / np.sqrt(wanted.sum(axis=1).clip(min=1))
+    return found
 
 
 def _chances(corpus: Corpus, baskets: Any, weights: Floats) -> Links:

@@ -15,8 +15,13 @@ from starcast_core.ranking.selection import Selection
 from starcast_core.serving.lists.viewer import Viewer
 from starcast_core.serving.requests import ListOptions
 
-_PERSONAL_POWER = 0.5
-"""With a context, the odds are multiplied by the user's own to this power."""
+_PERSONAL_POWER = 0.6
+"""With one movie in view, the odds are multiplied by the user's own to this power. More movies say
+more, so it is divided by the cube root of their number."""
+
+_FLOOR_WITH_BASKETS, _FLOOR_WITHOUT = 0.03, 0.2
+"""This share of their best odds is added to each, or their taste would drown the context. It takes
+more to keep that from happening to similar movies, whose odds are nearly even."""
 
 OF_CONTEXT = -1
 """The kind of a REASON that is a movie of the context."""
@@ -91,7 +96,9 @@ class ByContext(Ranking):
         if not (len(head.rows) and self.viewer.profile.is_known()):
             return head
         own = Personal(self.viewer, self._request).head(self._only(head.rows))
-        odds = head.scores * own.scores[_positions(head.rows, own.rows)] ** _PERSONAL_POWER
+        power = _PERSONAL_POWER / len(self._query.events.movies) ** (1 / 3)
+        floor = _FLOOR_WITHOUT if self._lister.ranker.baskets is None else _FLOOR_WITH_BASKETS
+        odds = head.scores * (own.scores[_positions(head.rows, own.rows)] + floor) ** power
         order = np.argsort(-odds, kind="stable")
         return Head(head.rows[order], odds[order] / max(odds.max(), 1e-30))
 
