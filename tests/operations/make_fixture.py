@@ -29,6 +29,12 @@ def answers(starcast):
             "attributes": [starcast.movie("m1"), starcast.movie("added"), starcast.user("viewer")],
             "rating": starcast.predict("viewer", "m1"),
         }
+    if starcast.events("buyer"):  # From format 7 on.
+        rules = {"where": {"price": {"lte": 15}}, "fields": ["price"]}
+        newer["rules"] = [
+            starcast.recommend_for(n=2, context="m4", **rules),
+            starcast.recommend("u0", 2, source="newest", year_to=2019, **rules),
+        ]
     return newer | {
         "predictions": {
             row.model: [starcast.predict(*pair, row.model)["interval"] for pair in pairs]
@@ -45,6 +51,9 @@ def fill(starcast):
     starcast.import_ratings(world.ratings().slice(0, 2500), movies=world.movies_table())
     movies = {name: world.movie_attributes()[name] for name in ("movie_id", "embedding", "price")}
     starcast.import_events(world.events(users=60), movies=movies, users=world.user_attributes())
+    baskets = [("buyer", f"m{n}", "purchase", world.START + n // 3 * 86_400) for n in range(9)]
+    starcast.import_events(world.events_of(baskets))
+    starcast.record("buyer", "m70", "impression")
     starcast.rate("erased", "m0", 5)
     starcast.record("erased", "m1", "view")
     starcast.train(preset="fast", models=[recipe.name for recipe in RECIPES])

@@ -67,6 +67,17 @@ def check_converted_lists(starcast, found, expected):
                 )
 
 
+def check_rules(starcast, has_attributes):
+    """They work on an old run as it is."""
+    name, most = ("price", 15) if has_attributes else ("year", 2000)
+    rules = {"n": 3, "where": {name: {"lte": most}}, "max_per": {"year": 1}, "fields": [name]}
+    sources = [{"source": own} for own in ("personal", "trending", "top", "newest")]
+    page = starcast.page("u0", [rules | own for own in (*sources, {"context": "m2"})])
+    values = [item["attributes"][name] for row in page["rows"] for item in row["items"]]
+    assert len(values) == 15 and max(values) <= most
+    assert starcast.search("matirx relaoded")[0]["movie_id"] == "m2"
+
+
 @pytest.mark.parametrize("fixture", OLD_STORES, ids=lambda path: path.name)
 def test_a_store_of_each_format_opens_and_answers_alike(fixture, tmp_path, request):
     if fixture.suffix == ".pgdump":
@@ -81,6 +92,7 @@ def test_a_store_of_each_format_opens_and_answers_alike(fixture, tmp_path, reque
         if written_in < 5:
             check_converted_lists(starcast, found, expected)
         assert found == alike(expected)
+        check_rules(starcast, has_attributes=written_in >= 4)
         starcast.report(tmp_path / "report.html")
         kept = len(starcast.runs())
         before = starcast.recommend("u2", explain=True)

@@ -8,6 +8,7 @@ from harness.servers import ROOT
 from starcast import Starcast
 from starcast.cli import app
 from starcast_core.serving.requests import Filter
+from starcast_core.serving.rules import Rules
 from starcast_service.access import Access
 from starcast_service.dependencies import CHECKS
 from starcast_service.routes import ROUTERS
@@ -61,6 +62,7 @@ def test_each_route_has_its_parameters_and_its_key(client):
 
 def test_every_filter_setting_and_model():
     assert set(table("api.md", "Filter")) == set(Filter.model_fields)
+    assert set(table("rules.md", "Rule")) == set(Rules.model_fields)
     assert list(table("models.md", "`model`")) == [recipe.name for recipe in RECIPES]
     sources = [path for own in ("core", "training") for path in (ROOT / own).rglob("*.py")]
     read = re.findall(r"STARCAST_[A-Z_]+", "".join(path.read_text("utf-8") for path in sources))

@@ -77,8 +77,7 @@ class Selection(NamedTuple):
     @classmethod
     def of(cls, passes: Mask, order: Ints) -> Selection:
         """From a mask, and an order of the first rows. Any later rows follow those."""
-        if len(order) < len(passes):
-            order = np.concatenate([order, np.arange(len(order), len(passes))], dtype=np.int32)
+        order = with_later_rows(order, len(passes))
         return cls(passes, order.compress(passes.take(order)))
 
     @classmethod
@@ -93,3 +92,10 @@ class Selection(NamedTuple):
         """With these rows excluded too."""
         excluded = np.concatenate([self.excluded, rows], dtype=np.int32)
         return Selection(self.passes, self.order, excluded, self.boosts, self.narrowing)
+
+
+def with_later_rows(order: Ints, size: int) -> Ints:
+    """An order of the first rows, followed by the rest of so many."""
+    if len(order) == size:
+        return order
+    return np.concatenate([order, np.arange(len(order), size)], dtype=np.int32)

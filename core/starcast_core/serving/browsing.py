@@ -131,7 +131,7 @@ def trending(engine: Engine, request: Filter) -> MovieList:
     selector = engine.selector
     catalogue, selection = selector.catalogue, selector.selection(request, _TRENDING)
     rows = catalogue.lister().in_order(selection, request.n, request.offset)
-    scores = selector.charts.trending().scores[rows]
+    scores = selector.charts.trending(catalogue).scores[rows]
     return _movie_list(engine, catalogue, rows[scores > 0], scores[scores > 0])
 
 

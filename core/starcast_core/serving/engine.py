@@ -13,6 +13,7 @@ from starcast_core.errors import InputError, NoRatingsError
 from starcast_core.rating.model import CHANCE_LIKED, HIGH, LOW, RATING, Model
 from starcast_core.runs.run import Run
 from starcast_core.serving.answers import Page, Prediction, Recommendations
+from starcast_core.serving.lists.charts import Charts
 from starcast_core.serving.lists.items import Listed, items_of
 from starcast_core.serving.lists.making import ListMaker
 from starcast_core.serving.lists.selector import Selector
@@ -42,7 +43,7 @@ class Engine:
     def __init__(self, run: Run, run_id: int) -> None:
         self.run, self.run_id = run, run_id
         self.users, self._editor = LiveUsers(self.run), CatalogueEditor(self.run)
-        self.selector = Selector(self._editor.catalogue(), self.users.activity)
+        self.selector = Selector(self._editor.catalogue(), Charts(run, self.users.activity))
 
     @property
     def catalogue(self) -> LiveCatalogue:
@@ -64,7 +65,7 @@ class Engine:
             if isinstance(change, MovieEdited):
                 self._editor.edit(change)
         if not more_follow and (catalogue := self._editor.catalogue()) is not self.catalogue:
-            self.selector = Selector(catalogue, self.users.activity)
+            self.selector = Selector(catalogue, self.selector.charts)
         self.users.apply(changes, events, unblanked)
 
     def model(self, name: str | None) -> tuple[str, Model]:

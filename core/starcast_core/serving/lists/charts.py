@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from starcast_core.arrays import Floats, Ints
-from starcast_core.data.times import LATEST
+from starcast_core.data.times import now
+from starcast_core.ranking.selection import with_later_rows
 from starcast_core.runs.run import Run
+from starcast_core.serving.lists.conditions import column_named
 from starcast_core.serving.live_activity import LiveActivity
-from starcast_core.serving.live_attributes import LiveColumn
 from starcast_core.serving.live_catalogue import LiveCatalogue
 from starcast_core.serving.rules import Source
 
@@ -21,9 +22,15 @@ _LARGE_CATALOGUE, _LAG = 50_000, 1.0
 _OF_ARRIVAL = re.compile("releas|publi|launch|premier|add|arriv|creat|list", re.IGNORECASE)
 """The name of a date that says how new a movie is."""
 
+_SECONDS_APART = 2.0**40
+"""No two dates are so far apart."""
+
 
 class Chart(NamedTuple):
-    """Every row of the catalogue in `order`, as int32. It is the same while `version` is."""
+    """The run's rows in `order`, as int32, with or without the added ones.
+
+    The order is the same for as long as `version` is.
+    """
 
     order: Ints
     version: int = 0
@@ -36,78 +43,84 @@ class Trending(NamedTuple):
 
 
 class Charts:
-    """Those of one catalogue, each made when it is first asked for. Threads may share it."""
+    """Those of one run, each made when it is first asked for. Threads may share it."""
 
-    def __init__(self, catalogue: LiveCatalogue, activity: LiveActivity) -> None:
-        self._catalogue, self._activity = catalogue, activity
+    def __init__(self, run: Run, activity: LiveActivity) -> None:
+        self._run, self._activity = run, activity
         self._trending: Trending | None = None
         self._newest: Chart | None = None
 
-    def of(self, source: Source) -> Chart:
+    def of(self, source: Source, catalogue: LiveCatalogue) -> Chart:
         """The order of a source. For `personal`, it is the one that decides ties."""
         match source:
             case "trending":
-                return self.trending().chart
+                return self.trending(catalogue).chart
             case "top":
                 return self._top
             case "newest":
-                return self._by_age()
-        return self._usual
+                return self._by_age(catalogue)
+        return Chart(self._run.ranker.movies.order)
 
-    def trending(self) -> Trending:
+    def trending(self, catalogue: LiveCatalogue) -> Trending:
         """A movie's score is its recent users beyond the first, plus `Movies.trending`.
 
         So one user makes no trend, and on a quiet site the chart goes by what is popular.
         """
-        last, catalogue, version = self._trending, self._catalogue, self._activity.version
-        if last is None or (
-            last.chart.version != version
-            and (len(last.scores) <= _LARGE_CATALOGUE or time.monotonic() > last.made + _LAG)
-        ):
-            scores = np.maximum(self._activity.recent_users(catalogue) - 1, 0).astype(np.float32)
-            scores[: catalogue.n_fitted] += catalogue.run.ranker.movies.trending
-            usual = self._usual.order
-            order = usual.take(np.argsort(-scores.take(usual), kind="stable"))
-            last = self._trending = Trending(Chart(order, version), scores, time.monotonic())
+        last, size, version = self._trending, len(catalogue.hidden), self._activity.version
+        if last and len(last.scores) == size:
+            may_lag = size > _LARGE_CATALOGUE and time.monotonic() < last.made + _LAG
+            if may_lag or last.chart.version == version:
+                return last
+        movies = self._run.ranker.movies
+        scores = np.maximum(self._activity.recent_users(catalogue) - 1, 0).astype(np.float32)
+        scores[: catalogue.n_fitted] += movies.trending
+        order = _sorted_anew(with_later_rows(movies.order, size), scores)
+        last = self._trending = Trending(Chart(order, version), scores, time.monotonic())
         return last
 
     @cached_property
-    def _usual(self) -> Chart:
-        catalogue = self._catalogue
-        order, added = catalogue.run.ranker.movies.order, [*catalogue.added.values()]
-        return Chart(np.concatenate([order, np.array(added, np.int32)]) if added else order)
-
-    @cached_property
     def _top(self) -> Chart:
-        scores = self._catalogue.extend(top_scores(self._catalogue.run), -np.inf)
+        scores = top_scores(self._run).astype(np.float32)
         return Chart(np.argsort(-scores, kind="stable").astype(np.int32))
 
-    def _by_age(self) -> Chart:
+    def _by_age(self, catalogue: LiveCatalogue) -> Chart:
         """By year, then by date of arrival, then by first rating or event, and then as added.
 
-        A movie with no year has that of its date or, if it was added since the run, this one.
+        A movie with no year has that of its date. An added one with no date arrived just now.
         """
-        catalogue = self._catalogue
         attributes, size = catalogue.attributes, len(catalogue.hidden)
-        dated = [
-            attributes.column(name)
-            for name, kind in sorted(attributes.kinds().items())
-            if kind == "date" and _OF_ARRIVAL.search(name)
-        ]
-        version = sum(column.version for column in dated if column)
-        if self._newest is None or self._newest.version != version:
-            dates = np.full(size, np.nan)
-            for column in dated:
-                dates = np.where(np.isnan(dates), _by_row(column, size), dates)
-            is_added = np.arange(size) >= catalogue.n_fitted
-            dates[is_added & np.isnan(dates)] = time.time()
-            years = _by_row(attributes.column("year"), size)
-            is_told = np.isnan(years) & ~np.isnan(dates)
-            years[is_told] = dates[is_told].astype("M8[s]").astype("M8[Y]").astype(int) + 1970
-            debuts = np.append(catalogue.run.activity.debuts, LATEST + is_added.nonzero()[0])
-            order = np.lexsort((-debuts, -dates, -years))
-            self._newest = Chart(order.astype(np.int32), version)
-        return self._newest
+        names = [name for name, kind in attributes.kinds().items() if kind == "date"]
+        dated = sorted(filter(_OF_ARRIVAL.search, names))
+        of_years, *of_dates = (column_named(catalogue, name, "") for name in ("year", *dated))
+        version = sum(column.version for column in (of_years, *of_dates))
+        last = self._newest
+        if last and (last.version, len(last.order)) == (version, size):
+            return last
+        dates = np.full(size, np.nan)
+        dates[catalogue.n_fitted :] = now()
+        for rows, numbers in (column.whole(size) for column in reversed(of_dates)):
+            dates[rows] = numbers
+        years = np.zeros(size)
+        is_dated = ~np.isnan(dates)
+        years[is_dated] = dates[is_dated].astype("M8[s]").astype("M8[Y]").astype(int) + 1970
+        rows, numbers = of_years.whole(size)
+        years[rows] = numbers
+        newness = years * _SECONDS_APART + np.where(is_dated, dates, -_SECONDS_APART / 2)
+        added = np.arange(size - 1, catalogue.n_fitted - 1, -1, dtype=np.int32)
+        last = self._newest = Chart(
+            _sorted_anew(np.append(added, self._by_debut), newness), version
+        )
+        return last
+
+    @cached_property
+    def _by_debut(self) -> Ints:
+        """The run's rows by their years in it, and then by first rating or event: latest first."""
+        return np.lexsort((-self._run.activity.debuts, -self._run.catalogue.years)).astype(np.int32)
+
+
+def _sorted_anew(order: Ints, scores: Floats) -> Ints:
+    """The rows by falling score, with ties as they are. It is quick if few have to move."""
+    return order.take(np.argsort(-scores.take(order), kind="stable"))
 
 
 def weighted_rating(sums: Floats, counts: Floats, mean: float, m: float) -> Floats:
@@ -124,12 +137,3 @@ def top_scores(run: Run, m: float | None = None) -> Floats:
         scores = weighted_rating(run.movie_sums, scores, run.mean, m)
     scores[run.counts == 0] = -np.inf
     return scores
-
-
-def _by_row(column: LiveColumn | None, size: int) -> Floats:
-    """The number of each of so many movies, or NaN."""
-    numbers = np.full(size, np.nan)
-    if column:
-        rows, own = column.whole(size)
-        numbers[rows] = own
-    return numbers

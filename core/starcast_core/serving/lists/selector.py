@@ -13,7 +13,6 @@ from starcast_core.ranking.selection import NO_BOOSTS, Boosts, Groups, Selection
 from starcast_core.serving.fields import CommaSeparated
 from starcast_core.serving.lists.charts import Charts
 from starcast_core.serving.lists.conditions import column_named, meeting
-from starcast_core.serving.live_activity import LiveActivity
 from starcast_core.serving.live_catalogue import LiveCatalogue
 from starcast_core.serving.requests import Filter
 from starcast_core.serving.rules import MAX_QUOTAS, NO_RULES, Rules, Where
@@ -56,8 +55,8 @@ class Selector:
     Threads may share it. Its methods raise InputError if a rule does not suit the catalogue.
     """
 
-    def __init__(self, catalogue: LiveCatalogue, activity: LiveActivity) -> None:
-        self.catalogue, self.charts = catalogue, Charts(catalogue, activity)
+    def __init__(self, catalogue: LiveCatalogue, charts: Charts) -> None:
+        self.catalogue, self.charts = catalogue, charts
         most = min(max(_KEPT_CELLS // (len(catalogue.hidden) + 1), _FEWEST_KEPT), _MOST_KEPT)
         self._selections, self._masks = _Kept[Selection](most), _Kept[Mask](2 * most)
         self._groups = _Kept[Groups](_KEPT_GROUPS)
@@ -75,7 +74,7 @@ class Selector:
         if reserve is not None:
             wheres[f"reserve.{reserve}.where"] = rules.reserve[reserve]["where"]
         if request.include is None:
-            versions = [self.charts.of(rules.source).version]
+            versions = [self.charts.of(rules.source, self.catalogue).version]
             for place, where in wheres.items():
                 versions += self._versions(where, place)
             for number, boost in enumerate(rules.boost):
@@ -110,7 +109,7 @@ class Selector:
         catalogue, is_personal = self.catalogue, rules.source == "personal"
         passes, order = (
             self._passing(wheres) & ~catalogue.hidden,
-            self.charts.of(rules.source).order,
+            self.charts.of(rules.source, catalogue).order,
         )
         if among is None:
             selection = Selection.of(passes, order)

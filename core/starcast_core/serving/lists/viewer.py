@@ -66,9 +66,9 @@ class Viewer:
     def seed(self) -> int:
         """A random number that stays the same from one page of a list to the next."""
         if self.user_id is not None:
-            return xxh3_64_intdigest(
-                self.user_id.encode(), len(self.catalogue.run.histories.movies)
-            )
+            run = self.catalogue.run
+            size = len(run.histories.movies) + len(run.events.movies)  # The next run has another.
+            return xxh3_64_intdigest(self.user_id.encode(), size)
         told = self.history.movies.tobytes() + self.events.movies.tobytes()
         return xxh3_64_intdigest(told, self.moment // _VISITORS_TURN)
 
