@@ -55,10 +55,10 @@ def plain(value: Any) -> Any:
     """
     if type(value) in (str, int, float, bool):
         return value
+    if isinstance(value, dict | Mapping):
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, date):
         return value.isoformat()
-    if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
     if hasattr(value, "tolist"):
         return value.tolist()
     return [plain(item) for item in value] if isinstance(value, list | tuple | set) else value

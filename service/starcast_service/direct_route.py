@@ -8,6 +8,7 @@ import inspect
 import typing
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Annotated, Any
 
 from fastapi import params
@@ -42,6 +43,8 @@ _FREE_OPTIONS = frozenset(
 
 _WRITE_CHECKS = [*CHECKS[Access.FULL], JSON_ONLY]
 
+_KEPT_BODIES, _LONGEST_KEPT = 512, 4096
+
 _check_path = TypeAdapter(dict[str, PathId]).validator.validate_python
 
 
@@ -52,8 +55,8 @@ class DirectRoute(APIRoute):
 
     The endpoint is async, and takes any of `service: TheService`, `caller: TheCaller`, `PathId`s,
     `query: Annotated[a StrictModel, Query()]` and `body`. A body is JSON, and its class
-    may parse it by a `from_bytes`. Anything else that FastAPI offers, such as other
-    dependencies, raises TypeError as the route is made.
+    may parse it by a `from_bytes`, or say that it `is_repeated`. Anything else that FastAPI offers,
+    such as other dependencies, raises TypeError as the route is made.
     """
 
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
@@ -71,6 +74,8 @@ class DirectRoute(APIRoute):
         }
         if kind := hints.get("body"):
             self._parse = getattr(kind, "from_bytes", TypeAdapter(kind).validator.validate_json)
+            if getattr(kind, "is_repeated", False):
+                self._parse = _parsing_once(self._parse)
         self.app = self._serve
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -145,6 +150,12 @@ def _unsupported_options(options: dict[str, Any]) -> list[str]:
         for name, value in options.items()
         if name not in _FREE_OPTIONS and value != defaults[name] and (value or defaults[name])
     ]
+
+
+def _parsing_once(parse: Callable[[bytes], Any]) -> Callable[[bytes], Any]:
+    """`parse`, which keeps its results for recent short bodies."""
+    kept = lru_cache(_KEPT_BODIES)(parse)
+    return lambda body: kept(body) if len(body) <= _LONGEST_KEPT else parse(body)
 
 
 def _is_query_model(hint: Any) -> bool:

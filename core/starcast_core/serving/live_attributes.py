@@ -156,4 +156,8 @@ def _years(movies: Catalogue) -> Column:
 
 def _genres(movies: Catalogue) -> Column:
     codes = np.array([code_of_label(name) for name in movies.genre_names])
-    return Column(movies.movie_of_each_code().astype(np.int32), codes[movies.genre_codes])
+    rows, numbers = movies.movie_of_each_code().astype(np.int32), codes[movies.genre_codes]
+    if len(set(codes.tolist())) < len(codes):  # A movie may have both "Drama" and "drama".
+        distinct = np.unique([rows, numbers], axis=1)
+        rows, numbers = distinct[0].astype(np.int32), distinct[1]
+    return Column(rows, numbers)

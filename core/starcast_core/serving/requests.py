@@ -1,7 +1,7 @@
 """What callers can ask for. HTTP, Python and the command all take their options from here."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, NotRequired, Self, TypedDict
+from typing import Annotated, Any, ClassVar, NotRequired, Self, TypedDict
 
 from pydantic import (
     ConfigDict,
@@ -130,6 +130,9 @@ class ListRequest(Rules, ListOptions):
         }
     )
 
+    is_repeated: ClassVar[bool] = True
+    """A site sends the same few for all its users, so a server keeps them, and none may change."""
+
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
         if self.offset > MAX_ARRANGED_OFFSET and self.has_arranging():
@@ -149,6 +152,7 @@ class PageRequest(StrictModel):
     )
 
     rows: list[ListRequest] = Field(min_length=1, max_length=MAX_ROWS)
+    is_repeated: ClassVar[bool] = True
 
     @field_validator("rows")
     @classmethod
@@ -164,6 +168,7 @@ class Visitor(StrictModel):
     ratings: list[VisitorRating] = Field([], max_length=MAX_RATINGS, description="Oldest first.")
     events: list[VisitorEvent] = Field([], max_length=MAX_EVENTS, description="Oldest first.")
     attributes: AttributeValues = Field({}, description="As a user's.")
+    is_repeated: ClassVar[bool] = False
 
 
 class VisitorRequest(Visitor, ListRequest):

@@ -107,7 +107,7 @@ def make_lists(
         touched = proposing.sum_cold(
             content_inputs, contents, movies.counts, selection, tallies, touched
         )
-        touched, floor = selecting.boost_totals(
+        touched, floor = selecting.prepare_boosts(
             selection, movies.trending, blend[fitted.trending_channel], of_movies, touched
         )
         barring = is_excluded, selection.narrowing, user, query.repeats != 0

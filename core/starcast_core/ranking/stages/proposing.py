@@ -11,14 +11,14 @@ from starcast_core.ranking.selection import Narrowing, Selection
 from starcast_core.ranking.stages.arrays import Candidates, Contents, Feedback, Inputs, Memo, Tally
 from starcast_core.ranking.stages.feedback import is_had
 from starcast_core.ranking.stages.inputs import depth_of
-from starcast_core.ranking.stages.selecting import gain_of, is_of_use
+from starcast_core.ranking.stages.selecting import boosted, is_of_use
 from starcast_core.ranking.stages.sums import add_links, add_one, clear, match, sum_profile
 
 _PROPOSING_DIVISOR = 3
 """Finding candidates follows this many times fewer links than scoring them does."""
 
 _COLD_BUDGET, _MAX_COLD_BUDGET = 1500, 100_000
-"""Links from features to cold movies that are followed: more, the fewer movies pass."""
+"""Links from features to cold movies that are followed: more, if under an eighth of all pass."""
 
 _FEW_MOVIES = 2000
 """If no more pass, each cold one is looked at instead."""
@@ -96,7 +96,7 @@ def sum_cold(
         return count
     for feature in profile.touched[:features]:
         strength += abs(profile.totals[feature])
-    budget = min(_COLD_BUDGET * max(size // passing, 1), _MAX_COLD_BUDGET)
+    budget = min(_COLD_BUDGET * max(size // (8 * passing), 1), _MAX_COLD_BUDGET)
     for feature in profile.touched[:features]:
         value = profile.totals[feature]
         most = int(budget * abs(value) / strength)
@@ -121,16 +121,21 @@ def keep_best(
 ) -> int:
     """Fill the heap with the movies that may be listed, best first. Return how many, and clear.
 
-    Untouched movies have the total 0, or with boosts the `floor` times their gain. So only the
-    first few in order need a look.
+    Untouched movies have the total 0, so only the first few in order need a look. If there are
+    boosts, `floor` is what `boosted` takes, and else it is 0.
     """
     heap[:] = NO_KEY
+    boosts, most = selection.boosts, 0.0
+    for factor in boosts.factors:
+        most = max(most, np.sqrt(factor) * np.float32(1.001))
     for movie in tally.touched[:count]:
         total = tally.totals[np.uint32(movie)]
-        if key_of(total, 0) > heap[0] and selection.passes[movie]:
+        ceiling = max(total + floor, 0) * most if floor else total  # It spares most look-ups.
+        if (key_of(ceiling, 0) > heap[0]) & selection.passes[np.uint32(movie)]:  # One branch.
+            total = boosted(boosts, movie, total, floor) if floor else total
             _offer(heap, key_of(total, place_in(places, movie)), movie, barring)
-    for movie in selection.boosts.order if floor else selection.order:
-        total = floor * gain_of(selection.boosts, movie) if floor else 0.0
+    for movie in boosts.order if floor else selection.order:
+        total = boosted(boosts, movie, 0.0, floor) if floor else 0.0
         key = key_of(total, place_in(places, movie))
         if key < heap[0]:
             break

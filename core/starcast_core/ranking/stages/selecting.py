@@ -10,6 +10,8 @@ from starcast_core.ranking.stages.arrays import Tally
 from starcast_core.ranking.stages.scoring import FAINT
 from starcast_core.ranking.stages.sums import add_one
 
+_FEWEST_TOTALS = 4 * CANDIDATES
+
 
 @kernel_of_steps
 def follow_order(selection: Selection, is_excluded: Mask, offset: int, rows: Ints) -> int:
@@ -52,33 +54,32 @@ def is_of_use(narrowing: Narrowing, movie: int) -> bool:
 
 
 @step
-def boost_totals(
+def prepare_boosts(
     selection: Selection, trending: Floats, trending_weight: float, tally: Tally, count: int
 ) -> tuple[int, float]:
-    """Change the totals of the first stage as boosts will change the odds that follow from them.
+    """Return how many totals are now touched, and the `floor` for `boosted`, or 0 with no boost.
 
-    Return how many are touched, and what an untouched movie gets before its `gain_of`.
+    A user with no history has no totals, beside which the least boost would outweigh all. So the
+    first movies in order get those of the trending channel.
     """
     if not len(selection.boosts.classes):
         return count, 0.0
-    for movie in selection.order[: 4 * CANDIDATES]:  # Or a user with no history would have none.
+    for movie in selection.order[: max(_FEWEST_TOTALS - count, 0)]:
         if movie < len(trending):
             count = add_one(tally, count, movie, trending_weight * trending[movie])
     best = np.float32(1e-6)
     for movie in tally.touched[:count]:
-        best = max(best, tally.totals[np.uint32(movie)] * selection.passes[np.uint32(movie)])
-    floor = np.float32(FAINT * best)
-    for movie in tally.touched[:count]:
-        total, gain = tally.totals[np.uint32(movie)] + floor, gain_of(selection.boosts, movie)
-        tally.totals[np.uint32(movie)] = total * gain if total > 0 else total / gain - floor
-    return count, float(floor)
+        total = tally.totals[np.uint32(movie)]
+        if total > best and selection.passes[movie]:
+            best = total
+    return count, float(FAINT * best)
 
 
 @step
-def gain_of(boosts: Boosts, movie: int) -> float:
-    """What a boosted movie's total is multiplied by. Odds go by the square of a total."""
-    gain: float = np.sqrt(boosts.factors[boosts.classes[np.uint32(movie)]])
-    return gain
+def boosted(boosts: Boosts, movie: int, total: float, floor: float) -> float:
+    """The first stage's total, as the boosts will change the odds, which go by its square."""
+    gain = np.sqrt(boosts.factors[boosts.classes[np.uint32(movie)]])
+    return float((total + floor) * gain if total + floor > 0 else (total + floor) / gain)
 
 
 @step

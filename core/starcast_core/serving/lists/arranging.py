@@ -3,67 +3,30 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from starcast_core.arrays import Floats, Ints, Mask
 from starcast_core.ranking.queries import CANDIDATES
-from starcast_core.ranking.selection import NO_GROUPS, Groups, Narrowing, Selection
+from starcast_core.ranking.selection import Narrowing, Selection
 from starcast_core.ranking.top_n import top_n
 from starcast_core.rating.model import RATING
 from starcast_core.serving.lists.fatigue import rested
+from starcast_core.serving.lists.quotas import Quotas
 from starcast_core.serving.lists.rankings import Ranking
 from starcast_core.serving.lists.viewer import Viewer
-from starcast_core.serving.rules import MAX_QUOTAS
 
-_FIRST_PREDICTED, _MOST_AT_ONCE = 16, 8192
+_PREDICTED_UP_TO, _MOST_AT_ONCE = (0, 14, 40, CANDIDATES), 8192
 
 _BEFORE_SCREENING, _BORDERLINE = 2000, 20_000
 """Once so many movies have fallen short of `min_rating`, the rest are screened by the model's
 linear part. Of those that it puts too low, the nearest so many are still predicted in full."""
 
 _DRAWS = np.random.default_rng(0).exponential(size=1 << 14).astype(np.float32)
-_HANDICAPS = np.arange(CANDIDATES) + 20.0
+_HANDICAPS = np.arange(CANDIDATES, dtype=np.float32) + 20
 """A reserved movie's chance to come first is in proportion to one over this, by its place."""
-
-
-class Quotas:
-    """What a list holds so far, and whether it has room for a movie.
-
-    `limits` has the most movies in a group, for each of the attributes that `groups` are of.
-    """
-
-    def __init__(
-        self, taken: set[int], groups: Groups = NO_GROUPS, limits: Sequence[int] = ()
-    ) -> None:
-        self._taken, self._groups, self._limits = taken, groups, limits
-        self._starts, self._codes = groups.starts.data, groups.codes.data
-        self._counts, self._full = dict[int, int](), set[int]()
-
-    def have_room(self, movie: int) -> bool:
-        return movie not in self._taken and (
-            not self._full or self._full.isdisjoint(self._groups_of(movie))
-        )
-
-    def take(self, movies: Iterable[int], n: int) -> list[int]:
-        """Put the first `n` of these movies that there is room for on the list, and return them."""
-        taken = []
-        for movie in islice(filter(self.have_room, movies), n):
-            taken.append(movie)
-            self._taken.add(movie)
-            for code in set(self._groups_of(movie)) if self._limits else ():
-                count = self._counts[code] = self._counts.get(code, 0) + 1
-                if count == self._limits[code % MAX_QUOTAS]:
-                    self._full.add(code)
-        return taken
-
-    def narrowing(self) -> Narrowing:
-        return Narrowing(self._groups, np.array(sorted(self._full), np.int64))
-
-    def _groups_of(self, movie: int) -> Iterable[int]:
-        return self._codes[self._starts[movie] : self._starts[movie + 1]]
 
 
 class Reserve(NamedTuple):
@@ -90,7 +53,7 @@ class Arranger:
             return self._quotas.take(movies, offset + n)[offset:]
         rotations, waiting = [self._rotation(own.selection) for own in reserves], deque[int]()
         page: list[int] = []
-        for length in [offset % n, *[n] * (offset // n + 1)]:
+        for length in filter(None, [offset % n, *[n] * (offset // n + 1)]):
             page = self._next_page(movies, waiting, length, zip(reserves, rotations, strict=True))
             if len(page) < length:
                 return page if offset == 0 else []
@@ -106,7 +69,7 @@ class Arranger:
     ) -> list[int]:
         """`waiting` has the movies that have come up, and found no place on an earlier page."""
         quotas = self._quotas
-        upcoming = [*islice(filter(quotas.have_room, chain(_drained(waiting), movies)), length)]
+        upcoming = [*islice(quotas.with_room(chain(_drained(waiting), movies)), length)]
         reserved: list[int] = []
         for (selection, slots), rotation in reserves:
             is_for_it = selection.passes.item
@@ -114,12 +77,11 @@ class Arranger:
             reserved += quotas.take(chain(filter(is_for_it, upcoming), rotation), max(missing, 0))
         waiting.extendleft(reversed(upcoming))
         others = quotas.take(chain(_drained(waiting), movies), length - len(reserved))
-        places = {movie: place for place, movie in enumerate(upcoming)}
-        page = sorted(
-            [*filter(places.__contains__, reserved), *others],
-            key=lambda movie: places.get(movie, length),
-        )
-        brought = [movie for movie in reserved if movie not in places]
+        page, brought = others, [movie for movie in reserved if movie not in upcoming]
+        if len(brought) < len(reserved):
+            places = {movie: place for place, movie in enumerate(upcoming)}
+            page = [*filter(places.__contains__, reserved), *others]
+            page.sort(key=lambda movie: places.get(movie, length))
         for number, movie in enumerate(brought, 1):
             page.insert(number * length // (len(brought) + 1), movie)
         return page
@@ -127,7 +89,7 @@ class Arranger:
     def _rotation(self, selection: Selection) -> Iterator[int]:
         """A reserve's movies, with the viewer's best shuffled in a way that is the viewer's own."""
         rows, viewer = self._ranking.first_stage(selection, CANDIDATES), self._ranking.viewer
-        draws = _DRAWS.take((rows + viewer.seed % len(_DRAWS)) % len(_DRAWS))
+        draws = _DRAWS.take((rows + viewer.seed % len(_DRAWS)) & (len(_DRAWS) - 1))
         yield from self._in_order(selection, rested(rows, draws * _HANDICAPS[: len(rows)], viewer))
 
     def _in_order(self, selection: Selection, head: Ints) -> Iterator[int]:
@@ -135,31 +97,30 @@ class Arranger:
 
         Any other that is left out is one for which the list will never have room.
         """
-        rows, wanted, may_pass = head, CANDIDATES, Narrowing().may_pass
+        rows, wanted, least, viewer = head, CANDIDATES, self._min_rating, self._ranking.viewer
         while True:
-            yield from rows.tolist() if self._min_rating is None else self._high_enough(rows)
+            yield from rows.tolist() if least is None else self._high_enough(rows, least)
             if len(rows) < wanted:
                 return
-            if self._min_rating is not None and self._too_low > _BEFORE_SCREENING:
-                viewer = self._ranking.viewer
-                may_pass = (
-                    may_pass if len(may_pass) else _screened(viewer, selection, self._min_rating)
-                )
-            narrowing = self._quotas.narrowing()._replace(may_pass=may_pass)
-            selection = selection.without(rows)._replace(narrowing=narrowing)
-            wanted = CANDIDATES if self._min_rating is None else min(4 * wanted, _MOST_AT_ONCE)
-            rows = self._ranking.first_stage(selection, wanted)
+            selection = selection.without(rows)
+            if least is not None:
+                wanted = min(4 * wanted, _MOST_AT_ONCE)
+                if self._too_low > _BEFORE_SCREENING and not len(selection.narrowing.may_pass):
+                    narrowing = Narrowing(may_pass=_screened(viewer, selection, least))
+                    selection = selection._replace(narrowing=narrowing)
+            narrowed = self._quotas.narrowed(selection, viewer.catalogue.lister())
+            rows = self._ranking.first_stage(narrowed, wanted)
 
-    def _high_enough(self, rows: Ints) -> Iterator[int]:
+    def _high_enough(self, rows: Ints, least: float) -> Iterator[int]:
         """Those that reach `min_rating`. Predicting takes time, so it is done a few at once."""
-        viewer, least = self._ranking.viewer, self._min_rating or 0
+        viewer = self._ranking.viewer
         if len(rows) > CANDIDATES:
             passed = rows[viewer.answers(rows)[:, RATING] >= least]
             self._too_low += len(rows) - len(passed)
             yield from passed.tolist()
             return
-        for some in np.split(rows, [_FIRST_PREDICTED, 3 * _FIRST_PREDICTED]):
-            movies = some.tolist()
+        for start, stop in pairwise(_PREDICTED_UP_TO):
+            movies = rows[start:stop].tolist()
             for movie, answer in zip(movies, viewer.predictions(movies), strict=True):
                 if answer[RATING] >= least:
                     yield movie

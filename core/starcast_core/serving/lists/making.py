@@ -8,10 +8,11 @@ import numpy as np
 from starcast_core.arrays import Floats, Ints
 from starcast_core.errors import InputError
 from starcast_core.ranking.queries import CANDIDATES
-from starcast_core.ranking.selection import NO_GROUPS, NO_ROWS
-from starcast_core.serving.lists.arranging import Arranger, Quotas, Reserve
+from starcast_core.ranking.selection import NO_ROWS
+from starcast_core.serving.lists.arranging import Arranger, Reserve
 from starcast_core.serving.lists.fatigue import rested
 from starcast_core.serving.lists.items import Fields, Listed
+from starcast_core.serving.lists.quotas import NO_GROUPING, Quotas
 from starcast_core.serving.lists.rankings import ByChart, ByContext, Head, Personal, Ranking
 from starcast_core.serving.lists.selector import Selector
 from starcast_core.serving.lists.viewer import Viewer, queries_of
@@ -35,7 +36,7 @@ class ListMaker:
             Reserve(selector.selection(request, rules, number), reserve["slots"])
             for number, reserve in enumerate(rules.reserve)
         ]
-        self._groups = selector.groups([*rules.max_per]) if rules.max_per else NO_GROUPS
+        self._grouping = selector.grouping([*rules.max_per]) if rules.max_per else NO_GROUPING
         self._context = selector.rows_of(rules.context) if rules.context else NO_ROWS
         self.fields = Fields(selector.catalogue, rules.fields) if rules.fields else None
         if rules.min_rating is not None:
@@ -72,7 +73,7 @@ class ListMaker:
         if len(viewer.impressions.movies):
             rows = rested(rows, _PLACES[: len(rows)], viewer)
         if rules.has_arranging():
-            quotas = Quotas(set(shown), self._groups, [*(rules.max_per or {}).values()])
+            quotas = Quotas(set(shown), self._grouping, [*(rules.max_per or {}).values()])
             arranger = Arranger(ranking, quotas, rules.min_rating)
             rows = np.array(
                 arranger.page(self._selection, rows, self._reserves, n, offset), np.int32

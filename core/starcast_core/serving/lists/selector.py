@@ -8,14 +8,15 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from starcast_core.arrays import UNKNOWN, Ints, Mask, starts_of
-from starcast_core.ranking.selection import NO_BOOSTS, Boosts, Groups, Selection
+from starcast_core.arrays import UNKNOWN, Ints, Mask
+from starcast_core.ranking.selection import NO_BOOSTS, Boosts, Selection
 from starcast_core.serving.fields import CommaSeparated
 from starcast_core.serving.lists.charts import Charts
 from starcast_core.serving.lists.conditions import column_named, meeting
+from starcast_core.serving.lists.quotas import Grouping
 from starcast_core.serving.live_catalogue import LiveCatalogue
 from starcast_core.serving.requests import Filter
-from starcast_core.serving.rules import MAX_QUOTAS, NO_RULES, Rules, Where
+from starcast_core.serving.rules import NO_RULES, Rules, Where
 
 _KEPT_CELLS, _MOST_KEPT, _FEWEST_KEPT = 20_000_000, 2048, 32
 """Selections of so many movies in all are kept, within these bounds. Each movie takes 5 to 10
@@ -59,7 +60,7 @@ class Selector:
         self.catalogue, self.charts = catalogue, charts
         most = min(max(_KEPT_CELLS // (len(catalogue.hidden) + 1), _FEWEST_KEPT), _MOST_KEPT)
         self._selections, self._masks = _Kept[Selection](most), _Kept[Mask](2 * most)
-        self._groups = _Kept[Groups](_KEPT_GROUPS)
+        self._groups = _Kept[Grouping](_KEPT_GROUPS)
 
     def selection(
         self, request: Filter, rules: Rules = NO_RULES, reserve: int | None = None
@@ -87,8 +88,8 @@ class Selector:
             return selection.without(self.rows_of([*request.exclude, *rules.context]))
         return selection
 
-    def groups(self, names: list[str]) -> Groups:
-        """A group for each value of these attributes. Its `code % MAX_QUOTAS` says of which."""
+    def grouping(self, names: list[str]) -> Grouping:
+        """By the values of these attributes."""
         return self._groups.get(names, self._versions(names, "max_per"), lambda: self._group(names))
 
     def rows_of(self, ids: Iterable[str]) -> Ints:
@@ -137,18 +138,10 @@ class Selector:
                 passes &= self._masks.get((name, condition), self._versions([name], place), meets)
         return passes
 
-    def _group(self, names: list[str]) -> Groups:
+    def _group(self, names: list[str]) -> Grouping:
         size = len(self.catalogue.hidden)
         columns = [column_named(self.catalogue, name, "max_per").whole(size) for name in names]
-        rows = np.concatenate([column.rows for column in columns])
-        codes = np.concatenate(
-            [
-                (column.numbers + 0.0).view(np.int64) // MAX_QUOTAS * MAX_QUOTAS + number
-                for number, column in enumerate(columns)
-            ]
-        )
-        starts = starts_of(np.bincount(rows, minlength=size))
-        return Groups(starts, codes.take(rows.argsort(kind="stable")))
+        return Grouping.by(columns, size)
 
 
 def _of_filters(request: Filter) -> Wheres:
