@@ -36,6 +36,13 @@ def most_frequent(counts: Array, most: int) -> Ints:
     return np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]
 
 
+def positions_in(order: Ints, rows: Ints) -> Ints:
+    """Where each of these distinct rows is, in another order of the same ones."""
+    positions = np.empty(len(rows), np.intp)
+    positions[rows.argsort()] = order.argsort()
+    return positions
+
+
 def with_unknown_row(matrix: Array) -> Array:
     """The matrix with a last row of zeros, for UNKNOWN."""
     return np.pad(matrix, ((0, 1), (0, 0)))

@@ -12,7 +12,7 @@ from starcast_core.data.user_arrays import UserArray
 MAX_AGE, MAX_IMPRESSIONS = 28 * DAY, 500
 """Older impressions have no effect, and nor have any before a user's latest so many."""
 
-MAX_SHOWINGS = 255
+HALF_LIFE, MAX_SHOWINGS = 7 * DAY, 255
 
 
 class Impressions(NamedTuple):

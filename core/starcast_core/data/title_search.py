@@ -59,6 +59,9 @@ class _Match(NamedTuple):
     words: float = 1
 
 
+_NO_MATCH = _Match(np.empty(0, np.int32), 0, 0)
+
+
 def title_scores(query: Query, index: TitleIndex, years: Ints) -> Floats:
     """How well each title matches the query, given its movie's year. Shape: (titles,).
 
@@ -72,23 +75,31 @@ def title_scores(query: Query, index: TitleIndex, years: Ints) -> Floats:
     if optional.issuperset(words):
         words, optional = words or list(set(query.words)), set()
 
-    size = len(index.lengths)
-    rows = np.arange(size if words else 0)
-    is_whole, typos, covered = np.ones(len(rows), np.bool_), *np.zeros((2, len(rows)), np.float32)
-    for word in words:
-        qualities, counts = np.zeros(size, np.uint8), np.zeros(size, np.float32)
-        for match in sorted(_matches(word, query, index, years), key=attrgetter("quality")):
-            qualities[match.rows], counts[match.rows] = match.quality, match.words
+    scores = np.full(len(index.lengths), -np.inf, np.float32)
+    words.sort(key=optional.__contains__)
+    for number, word in enumerate(words):
+        found = [own for own in _matches(word, query, index, years) if len(own.rows)]
+        matches = [_NO_MATCH, *sorted(found, key=attrgetter("quality"))]
+        best = np.zeros(len(scores), np.min_scalar_type(len(matches)))
+        for at, match in enumerate(matches):
+            best[match.rows] = at
+        if not number:
+            rows = (best > 0).nonzero()[0]
+            totals = np.zeros((len(rows), 3), np.float32)
         if word not in optional:
-            own = qualities.take(rows)
-            kept = own.nonzero()[0]
-            rows, own, covered = rows[kept], own[kept], covered[kept]
-            is_whole, typos = is_whole[kept] & (own > _BEGUN), typos[kept] + (own == _MISTYPED)
+            kept = best.take(rows).nonzero()[0]
+            rows, totals = rows.take(kept), totals.take(kept, axis=0)
         if not len(rows):
-            break
-        covered += counts[rows]
-    scores = np.full(size, -np.inf, np.float32)
-    scores[rows] = is_whole * (1 + (index.lengths[rows] <= covered)) - 3 * np.maximum(typos - 1, 0)
+            return scores
+        counts = [
+            (own.words, own.quality == _BEGUN and word not in optional, own.quality == _MISTYPED)
+            for own in matches
+        ]
+        totals += np.array(counts, np.float32).take(best.take(rows), axis=0)
+    if words:
+        covered, begun, typos = totals.T
+        is_all = index.lengths.take(rows) <= covered
+        scores[rows] = (begun == 0) * (1 + is_all) - 3 * np.maximum(typos - 1, 0)
     return scores
 
 

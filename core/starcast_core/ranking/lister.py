@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from starcast_core.arrays import Ints, read_only
+from starcast_core.arrays import Array, Floats, Ints, positions_in, read_only
 from starcast_core.data.attributes import Value
 from starcast_core.data.catalogue import Catalogue
 from starcast_core.data.history import NO_EVENTS, NO_HISTORY, EventHistory, History
+from starcast_core.data.impressions import NO_IMPRESSIONS, Impressions
 from starcast_core.kernels.compiling import for_types_of
 from starcast_core.ranking.channels import Method
 from starcast_core.ranking.content import ContentIndex, side_by_side
@@ -31,6 +32,7 @@ from starcast_core.ranking.stages.arrays import Contents, Reading, Workspace
 from starcast_core.ranking.stages.features import count_features
 from starcast_core.ranking.stages.pipeline import Copies, Fitted, Task, make_lists
 from starcast_core.ranking.stages.selecting import follow_order
+from starcast_core.ranking.stages.showings import count_ignored
 
 _NO_COPIES = Copies(np.zeros((0, 0), np.int32), *np.zeros((2, 0, 0, 0), np.float32))
 _NOTHING = read_only(Selection(np.zeros(0, np.bool_), NO_HISTORY.movies))
@@ -89,12 +91,10 @@ class Lister:
         n: int,
         offset: int = 0,
         predictor: Predictor = NO_PREDICTOR,
-        explain: bool = False,
     ) -> Lists:
         """The `n` movies from `offset` on, for each query."""
         shape = len(queries.table), n
-        reasons = np.zeros((*shape, MAX_REASONS), REASON) if explain else _NO_REASONS
-        lists = Lists(np.empty(shape, np.int32), np.zeros(shape, np.float32), reasons)
+        lists = Lists(np.empty(shape, np.int32), np.zeros(shape, np.float32), _NO_REASONS)
         self._make(queries, selection, predictor, offset, lists, _NO_COPIES)
         return lists
 
@@ -106,6 +106,45 @@ class Lister:
         lists = Lists(np.empty((1, n), np.int32), np.empty((1, n), np.float32), _NO_REASONS)
         self._make(query, selection, NO_PREDICTOR, offset, lists, _NO_COPIES, is_first_stage=True)
         return listed(lists.rows[0])
+
+    def reasons(self, query: Queries, rows: Ints) -> Array:
+        """One query's REASONs for movies that it may be given. Shape: (rows, MAX_REASONS)."""
+        shape = 1, len(rows)
+        reasons = np.zeros((*shape, MAX_REASONS), REASON)
+        lists = Lists(np.empty(shape, np.int32), np.empty(shape, np.float32), reasons)
+        self._make(query, self.only(rows), NO_PREDICTOR, 0, lists, _NO_COPIES, is_first_stage=True)
+        found: Array = reasons[0, positions_in(lists.rows[0], rows)]
+        return found
+
+    def only(self, rows: Ints) -> Selection:
+        """The selection that just these distinct rows pass."""
+        return Selection.of_rows(rows, self.size, self.ranker.movies.places)
+
+    def ignored_showings(
+        self,
+        rows: Ints,
+        history: History,
+        events: EventHistory,
+        impressions: Impressions,
+        moment: int,
+    ) -> Floats:
+        """`count_ignored`, for up to CANDIDATES distinct rows."""
+        counts, heeded = np.zeros(2 * CANDIDATES, np.float32), np.empty(2 * CANDIDATES, np.int64)
+        given = np.ascontiguousarray(rows, np.int32), *_typed(history, events), impressions, moment
+        self._count_ignored(*given, self._workspace().candidates.slots, heeded, counts)
+        return counts[: len(rows)]
+
+    def warm_up(self) -> None:
+        """Load the compiled code that not every list needs."""
+        self.in_order(_NOTHING, 1)
+        self.ignored_showings(NO_HISTORY.movies, NO_HISTORY, NO_EVENTS, NO_IMPRESSIONS, 0)
+
+    @cached_property
+    def _count_ignored(self) -> Callable[..., None]:
+        given = NO_HISTORY.movies, NO_HISTORY, NO_EVENTS, NO_IMPRESSIONS, 0
+        return for_types_of(
+            count_ignored, *given, *(np.zeros(0, own) for own in ("u1", "i8", "f4"))
+        )
 
     def in_order(self, selection: Selection, n: int, offset: int = 0) -> Ints:
         """The same in the selection's own order, whoever asks."""
@@ -174,11 +213,17 @@ def _empty_lists(queries: int) -> Lists:
 
 def _as_compiled(queries: Queries) -> Queries:
     """With arrays of exactly the types that the kernel reads."""
-    table, (rated, ratings, rated_at), (movies, kinds, times), attributes = queries
-    typed = np.ascontiguousarray
-    return Queries(
-        typed(table),
+    table, history, events, attributes = queries
+    return Queries(np.ascontiguousarray(table), *_typed(history, events), attributes)
+
+
+def _typed(history: History, events: EventHistory) -> tuple[History, EventHistory]:
+    (rated, ratings, rated_at), (movies, kinds, times), typed = (
+        history,
+        events,
+        np.ascontiguousarray,
+    )
+    return (
         History(typed(rated, np.int32), typed(ratings, np.float32), typed(rated_at, np.int64)),
         EventHistory(typed(movies, np.int32), typed(kinds, np.uint8), typed(times, np.int64)),
-        attributes,
     )

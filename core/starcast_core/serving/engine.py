@@ -22,7 +22,6 @@ from starcast_core.serving.live_catalogue import CatalogueEditor, LiveCatalogue
 from starcast_core.serving.live_users import LiveUsers
 from starcast_core.serving.profiles import UserChanges, UserProfile, raters_of
 from starcast_core.serving.requests import (
-    Filter,
     ListOptions,
     ListRequest,
     Pair,
@@ -203,7 +202,7 @@ class Engine:
         for name in self.run.models:
             self.predict({"user_id": "", "movie_id": ""}, name)
         self.recommend_to_visitor(VisitorRequest())
-        self.catalogue.lister().in_order(self.selector.selection(Filter()), 1)
+        self.catalogue.lister().warm_up()
 
     def _visitor(self, catalogue: LiveCatalogue, request: Visitor) -> Viewer:
         moment, rated = now(), []

@@ -114,47 +114,53 @@ def make_lists(
         found = proposing.keep_best(
             proposed, of_movies, touched, floor, movies.places, selection, barring
         )
-        page = lists.rows[number], lists.scores[number]
-        if task.is_first_stage:
-            _fill_page(
-                ranked, proposed[:found], candidates.rows[:0], movies.order, task.offset, page
-            )
-            feedback.forget(query, history, events, user.entry_of)
-            continue
+        slots = 0 if task.is_first_stage else found
         rows = candidates.rows[
-            : proposing.take_candidates(proposed[:found], movies.order, candidates)
+            : proposing.take_candidates(proposed[:slots], movies.order, candidates)
         ]
 
-        scoring.score_channels(
-            channels, fed, movies.trending, contents, rows, candidates, of_features, spare
-        )
-        scoring.blend_scores(blend, candidates, len(rows))
-        if network_weights[use] or len(copies.rows):
-            describe(
-                query, taste, user, movies.statistics, trends.levels[period], candidates, len(rows)
+        if not task.is_first_stage:
+            scoring.score_channels(
+                channels, fed, movies.trending, contents, rows, candidates, of_features, spare
             )
-        if len(copies.rows):
-            _copy(candidates, len(rows), copies, number)
-        elif network_weights[use]:
-            weight, odds = network_weights[use], candidates.odds
-            run_network(network, weight, candidates.features, spare, odds, len(odds))
+            scoring.blend_scores(blend, candidates, len(rows))
+            if network_weights[use] or len(copies.rows):
+                describe(
+                    query,
+                    taste,
+                    user,
+                    movies.statistics,
+                    trends.levels[period],
+                    candidates,
+                    len(rows),
+                )
+            if len(copies.rows):
+                _copy(candidates, len(rows), copies, number)
+            elif network_weights[use]:
+                weight, odds = network_weights[use], candidates.odds
+                run_network(network, weight, candidates.features, spare, odds, len(odds))
 
-        if use != SIMILAR:
-            guards.place_cold(
-                candidates, len(rows), (content_channel, channels.methods), movies.counts, contents
+            if use != SIMILAR:
+                guards.place_cold(
+                    candidates,
+                    len(rows),
+                    (content_channel, channels.methods),
+                    movies.counts,
+                    contents,
+                )
+                guards.lift_originals(movies.originals, user, candidates, len(rows))
+                guards.heed_predictions(predictor, number, taste, bounds, rows, candidates.odds)
+                if use == NEW_VISIT and len(predictor.baseline) and len(trends.starts):
+                    guards.discount_bestsellers(movies.counts, rows, candidates.odds)
+                guards.heed_dislikes(channels, entries, size, candidates, spare)
+                guards.hold_back_sequels(movies.originals, user, candidates, len(rows))
+            selecting.boost_odds(selection.boosts, rows, candidates.odds)
+            rank_slots(candidates.odds[: len(rows)], ranked, proposed[: len(rows)])
+            guards.keep_clear_tastes(
+                ranked[: len(rows)], rows, movies.genre_bits, user.genre_shares, spare
             )
-            guards.lift_originals(movies.originals, user, candidates, len(rows))
-            guards.heed_predictions(predictor, number, taste, bounds, rows, candidates.odds)
-            if use == NEW_VISIT and len(predictor.baseline) and len(trends.starts):
-                guards.discount_bestsellers(movies.counts, rows, candidates.odds)
-            guards.heed_dislikes(channels, entries, size, candidates, spare)
-            guards.hold_back_sequels(movies.originals, user, candidates, len(rows))
-        selecting.boost_odds(selection.boosts, rows, candidates.odds)
-        rank_slots(candidates.odds[: len(rows)], ranked, proposed[: len(rows)])
-        guards.keep_clear_tastes(
-            ranked[: len(rows)], rows, movies.genre_bits, user.genre_shares, spare
-        )
 
+        page = lists.rows[number], lists.scores[number]
         listed = _fill_page(ranked, proposed[:found], rows, movies.order, task.offset, page)
         for place in range(min(listed, lists.reasons.shape[1])):
             movie, support = page[0][place], spare[: len(own)]

@@ -13,7 +13,7 @@ from starcast_core.ranking.queries import CANDIDATES
 from starcast_core.ranking.selection import Narrowing, Selection
 from starcast_core.ranking.top_n import top_n
 from starcast_core.rating.model import RATING
-from starcast_core.serving.lists.fatigue import rested
+from starcast_core.serving.lists.fatigue import with_fatigue
 from starcast_core.serving.lists.quotas import Quotas
 from starcast_core.serving.lists.rankings import Ranking
 from starcast_core.serving.lists.viewer import Viewer
@@ -90,7 +90,9 @@ class Arranger:
         """A reserve's movies, with the viewer's best shuffled in a way that is the viewer's own."""
         rows, viewer = self._ranking.first_stage(selection, CANDIDATES), self._ranking.viewer
         draws = _DRAWS.take((rows + viewer.seed % len(_DRAWS)) & (len(_DRAWS) - 1))
-        yield from self._in_order(selection, rested(rows, draws * _HANDICAPS[: len(rows)], viewer))
+        yield from self._in_order(
+            selection, with_fatigue(rows, draws * _HANDICAPS[: len(rows)], viewer)
+        )
 
     def _in_order(self, selection: Selection, head: Ints) -> Iterator[int]:
         """The head and then the rest, less those whose rating is too low.

@@ -16,8 +16,8 @@ from starcast_core.serving.live_activity import LiveActivity
 from starcast_core.serving.live_catalogue import LiveCatalogue
 from starcast_core.serving.rules import Source
 
-_LARGE_CATALOGUE, _LAG = 50_000, 1.0
-"""With more movies than this, `trending` is sorted again only after so many seconds."""
+_SHARE_OF_TIME, _BURST = 0.03, 3.0
+"""Sorting `trending` again takes at most this share of a worker's time, over so many seconds."""
 
 _OF_ARRIVAL = re.compile("releas|publi|launch|premier|add|arriv|creat|list", re.IGNORECASE)
 """The name of a date that says how new a movie is."""
@@ -39,7 +39,6 @@ class Chart(NamedTuple):
 class Trending(NamedTuple):
     chart: Chart
     scores: Floats
-    made: float
 
 
 class Charts:
@@ -49,6 +48,7 @@ class Charts:
         self._run, self._activity = run, activity
         self._trending: Trending | None = None
         self._newest: Chart | None = None
+        self._next_sort = 0.0
 
     def of(self, source: Source, catalogue: LiveCatalogue) -> Chart:
         """The order of a source. For `personal`, it is the one that decides ties."""
@@ -67,15 +67,20 @@ class Charts:
         So one user makes no trend, and on a quiet site the chart goes by what is popular.
         """
         last, size, version = self._trending, len(catalogue.hidden), self._activity.version
-        if last and len(last.scores) == size:
-            may_lag = size > _LARGE_CATALOGUE and time.monotonic() < last.made + _LAG
-            if may_lag or last.chart.version == version:
-                return last
+        started = time.monotonic()
+        if (
+            last
+            and len(last.scores) == size
+            and (last.chart.version == version or started < self._next_sort)
+        ):
+            return last
         movies = self._run.ranker.movies
         scores = np.maximum(self._activity.recent_users(catalogue) - 1, 0).astype(np.float32)
         scores[: catalogue.n_fitted] += movies.trending
         order = _sorted_anew(with_later_rows(movies.order, size), scores)
-        last = self._trending = Trending(Chart(order, version), scores, time.monotonic())
+        last = self._trending = Trending(Chart(order, version), scores)
+        pause = min((time.monotonic() - started) / _SHARE_OF_TIME, 1)
+        self._next_sort = max(self._next_sort, started - _BURST) + pause
         return last
 
     @cached_property

@@ -97,7 +97,10 @@ def _is_whole_day(value: Value, kind: AttributeType) -> bool:
 def _having(column: LiveColumn, size: int, test: _Test) -> Mask:
     """Whether each of so many movies has a number that is wanted."""
     has, (rows, numbers) = np.zeros(size, np.bool_), column.fitted()
-    has[rows.compress(test(numbers))] = True
+    if np.array_equal(rows, np.arange(len(rows), dtype=np.int32)):  # That is usual, and quicker.
+        has[: len(rows)] = test(numbers)
+    else:
+        has[rows.compress(test(numbers))] = True
     rows, numbers = column.edits
     is_in = rows < size  # A column may be newer than the catalogue.
     has[rows.compress(is_in)] = False

@@ -10,7 +10,7 @@ from starcast_core.errors import InputError
 from starcast_core.ranking.queries import CANDIDATES
 from starcast_core.ranking.selection import NO_ROWS
 from starcast_core.serving.lists.arranging import Arranger, Reserve
-from starcast_core.serving.lists.fatigue import rested
+from starcast_core.serving.lists.fatigue import with_fatigue
 from starcast_core.serving.lists.items import Fields, Listed
 from starcast_core.serving.lists.quotas import NO_GROUPING, Quotas
 from starcast_core.serving.lists.rankings import ByChart, ByContext, Head, Personal, Ranking
@@ -71,7 +71,7 @@ class ListMaker:
         rules, viewer, rows = self._rules, ranking.viewer, head.rows
         n, offset = self.request.n, self.request.offset
         if len(viewer.impressions.movies):
-            rows = rested(rows, _PLACES[: len(rows)], viewer)
+            rows = with_fatigue(rows, _PLACES[: len(rows)], viewer)
         if rules.has_arranging():
             quotas = Quotas(set(shown), self._grouping, [*(rules.max_per or {}).values()])
             arranger = Arranger(ranking, quotas, rules.min_rating)

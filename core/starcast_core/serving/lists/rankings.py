@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from starcast_core.arrays import Array, Floats, Ints
+from starcast_core.arrays import Array, Floats, Ints, positions_in
 from starcast_core.data.events import PURCHASE_CODE
 from starcast_core.data.history import NO_HISTORY, EventHistory
 from starcast_core.data.times import NO_TIME, now
@@ -62,9 +62,6 @@ class Ranking(ABC):
     def _less_had(self, selection: Selection) -> Selection:
         return selection if self._request.repeats else selection.without(self.viewer.had)
 
-    def _only(self, rows: Ints) -> Selection:
-        return Selection.of_rows(rows, self._lister.size, self._lister.ranker.movies.places)
-
 
 class Personal(Ranking):
     """By the viewer's history."""
@@ -77,8 +74,7 @@ class Personal(Ranking):
         return Head.of(self._lister.lists(query, selection, CANDIDATES, predictor=predictor))
 
     def reasons(self, rows: Ints) -> Array:
-        query, _ = self.viewer.query(self._request)
-        return _reasons(self._lister.lists(query, self._only(rows), len(rows), explain=True), rows)
+        return self._lister.reasons(self.viewer.query(self._request)[0], rows)
 
 
 class ByContext(Ranking):
@@ -95,16 +91,15 @@ class ByContext(Ranking):
         head = Head.of(self._lister.lists(self._query, self._less_had(selection), CANDIDATES))
         if not (len(head.rows) and self.viewer.profile.is_known()):
             return head
-        own = Personal(self.viewer, self._request).head(self._only(head.rows))
+        own = Personal(self.viewer, self._request).head(self._lister.only(head.rows))
         power = _PERSONAL_POWER / len(self._query.events.movies) ** (1 / 3)
         floor = _FLOOR_WITHOUT if self._lister.ranker.baskets is None else _FLOOR_WITH_BASKETS
-        odds = head.scores * (own.scores[_positions(head.rows, own.rows)] + floor) ** power
+        odds = head.scores * (own.scores[positions_in(own.rows, head.rows)] + floor) ** power
         order = np.argsort(-odds, kind="stable")
         return Head(head.rows[order], odds[order] / max(odds.max(), 1e-30))
 
     def reasons(self, rows: Ints) -> Array:
-        lists = self._lister.lists(self._query, self._only(rows), len(rows), explain=True)
-        reasons = _reasons(lists, rows)
+        reasons = self._lister.reasons(self._query, rows)
         reasons["kind"] = OF_CONTEXT
         return reasons
 
@@ -124,16 +119,3 @@ def query_of_movies(rows: Ints) -> Queries:
     """For the movies that are like these: the list of someone who has bought only them."""
     kinds, times = np.full(len(rows), PURCHASE_CODE, np.uint8), np.full(len(rows), NO_TIME)
     return Queries.of([(NO_HISTORY, EventHistory(rows, kinds, times))], [(SIMILAR, False, now())])
-
-
-def _reasons(lists: Lists, rows: Ints) -> Array:
-    """Of one query's list of just these movies, in their order here."""
-    reasons: Array = lists.reasons[0, _positions(rows, lists.rows[0])]
-    return reasons
-
-
-def _positions(rows: Ints, among: Ints) -> Ints:
-    """Where each of these rows is, in another order of them."""
-    positions = np.empty(len(rows), np.intp)
-    positions[rows.argsort()] = among.argsort()
-    return positions
