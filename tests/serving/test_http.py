@@ -210,7 +210,7 @@ def test_every_example_in_the_spec_works(client):
                         == 200
                     )
                     tried += 1
-    assert tried == 8
+    assert tried == 11
 
 
 def test_the_service_is_light(trained_sqlite):

@@ -68,5 +68,5 @@ def numbers_of(value: Value, kind: AttributeType) -> list[float]:
 
 
 def code_of_label(label: str) -> float:
-    """A hash of the text, whatever its case, with as many bits as a float64 holds."""
-    return float(xxh3_64_intdigest(label.casefold().encode()) >> 11)
+    """A hash of the text, whatever its case and the spaces around it, that fits a float64."""
+    return float(xxh3_64_intdigest(label.strip().casefold().encode()) >> 11)

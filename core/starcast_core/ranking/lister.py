@@ -57,7 +57,6 @@ class Lister:
                 ranker.trends,
                 Contents(content.movies, added, content.warm_by_feature),
                 ranker.channels.methods.tolist().index(Method.CONTENT),
-                ranker.channels.methods.tolist().index(Method.TRENDING),
             )
         )
         self._of_thread = threading.local()

@@ -38,7 +38,6 @@ class Fitted(NamedTuple):
     contents: Contents
     content_channel: int
     """The one that scores cold movies."""
-    trending_channel: int
 
 
 class Copies(NamedTuple):
@@ -74,8 +73,7 @@ def make_lists(
 
     `heap` has the length `CANDIDATES + max(CANDIDATES, the page's depth)`.
     """
-    reading, channels, network, network_weights, movies, trends, contents = fitted[:7]
-    content_channel = fitted.content_channel
+    reading, channels, network, network_weights, movies, trends, contents, content_channel = fitted
     user, fed, candidates, of_movies, of_features, memo, is_excluded, spare = work
     ranked, proposed, bounds = heap[:CANDIDATES], heap[CANDIDATES:], reading.level_bounds
     history, events, size = queries.history, queries.events, len(movies.counts)
@@ -108,7 +106,7 @@ def make_lists(
             content_inputs, contents, movies.counts, selection, tallies, touched
         )
         touched, floor = selecting.prepare_boosts(
-            selection, movies.trending, blend[fitted.trending_channel], of_movies, touched
+            selection, channels.methods, blend, movies.trending, of_movies, touched
         )
         barring = is_excluded, selection.narrowing, user, query.repeats != 0
         found = proposing.keep_best(

@@ -4,6 +4,7 @@ import numpy as np
 
 from starcast_core.arrays import Floats, Ints, Mask
 from starcast_core.kernels.compiling import kernel_of_steps, step
+from starcast_core.ranking.channels import Method
 from starcast_core.ranking.queries import CANDIDATES
 from starcast_core.ranking.selection import Boosts, Narrowing, Selection
 from starcast_core.ranking.stages.arrays import Tally
@@ -55,7 +56,7 @@ def is_of_use(narrowing: Narrowing, movie: int) -> bool:
 
 @step
 def prepare_boosts(
-    selection: Selection, trending: Floats, trending_weight: float, tally: Tally, count: int
+    selection: Selection, methods: Ints, blend: Floats, trending: Floats, tally: Tally, count: int
 ) -> tuple[int, float]:
     """Return how many totals are now touched, and the `floor` for `boosted`, or 0 with no boost.
 
@@ -64,9 +65,12 @@ def prepare_boosts(
     """
     if not len(selection.boosts.classes):
         return count, 0.0
+    weight = 0.0
+    for channel, method in enumerate(methods):
+        weight += blend[channel] * (method == Method.TRENDING)
     for movie in selection.order[: max(_FEWEST_TOTALS - count, 0)]:
         if movie < len(trending):
-            count = add_one(tally, count, movie, trending_weight * trending[movie])
+            count = add_one(tally, count, movie, weight * trending[movie])
     best = np.float32(1e-6)
     for movie in tally.touched[:count]:
         total = tally.totals[np.uint32(movie)]

@@ -18,7 +18,7 @@ from starcast_core.serving.live_catalogue import LiveCatalogue
 from starcast_core.serving.requests import Filter
 from starcast_core.serving.rules import NO_RULES, Rules, Where
 
-_KEPT_CELLS, _MOST_KEPT, _FEWEST_KEPT = 20_000_000, 2048, 32
+_KEPT_CELLS, _MOST_KEPT, _FEWEST_KEPT = 5_000_000, 1024, 32
 """Selections of so many movies in all are kept, within these bounds. Each movie takes 5 to 10
 bytes in one."""
 
