@@ -102,14 +102,18 @@ class Tally(NamedTuple):
 
 
 class Memo(NamedTuple):
-    """The blend's sums for the last query, so that another list for it need not make them again.
+    """The first stage's sums for the last query, so that another list need not make them again.
 
     They are for the movies that `Workspace.of_movies` touched first, whose rows it still has.
     """
 
     totals: Floats
+    """At OF_BLEND as the blend left them, and at WITH_COLD with those of cold movies."""
     counts: Ints
-    """Of the query's entries, and of the totals."""
+    """How many totals each has, or -1 if they are not kept. At ENTRIES, the query's entries."""
+
+
+OF_BLEND, WITH_COLD, ENTRIES = range(3)
 
 
 class Candidates(NamedTuple):
@@ -156,7 +160,7 @@ class Workspace(NamedTuple):
             ),
             Tally.of(movies),
             Tally.of(content_features),
-            Memo(np.zeros(movies + 1, np.float32), np.zeros(2, np.int64)),
+            Memo(np.zeros((2, movies + 1), np.float32), np.zeros(3, np.int64)),
             np.zeros(movies, np.bool_),
             _aligned(_SPARE_ROWS).ravel(),
         )

@@ -22,7 +22,15 @@ from starcast_core.ranking.stages import (
     scoring,
     selecting,
 )
-from starcast_core.ranking.stages.arrays import Candidates, Contents, Reading, Workspace
+from starcast_core.ranking.stages.arrays import (
+    ENTRIES,
+    OF_BLEND,
+    WITH_COLD,
+    Candidates,
+    Contents,
+    Reading,
+    Workspace,
+)
 from starcast_core.ranking.stages.features import describe
 
 
@@ -87,10 +95,12 @@ def make_lists(
             _period_at(query.time, trends.starts),
         )
         blend, tallies = channels.blends[use], (of_movies, of_features)
+        is_usual = proposing.cold_budget(selection) == proposing.USUAL_COLD_BUDGET
+        has_cold = task.is_same_query and is_usual and memo.counts[WITH_COLD] >= 0
         if task.is_same_query:
-            count, touched = proposing.recall(memo, of_movies)
+            touched = proposing.recall(memo, WITH_COLD if has_cold else OF_BLEND, of_movies)
         else:
-            count = feedback.add_stand_ins(
+            memo.counts[ENTRIES] = count = feedback.add_stand_ins(
                 user.entries, len(own), contents, movies.counts, tallies, heap
             )
             asked = period, user.genre_shares, queries.attributes, number
@@ -98,13 +108,15 @@ def make_lists(
                 channels, user.entries[:count], taste, reading.worths, size, asked, fed
             )
             touched = proposing.sum_blend(channels, blend, fed, of_movies)
-            proposing.remember(memo, count, of_movies, touched)
-        entries = user.entries[:count]
-
+            proposing.remember(memo, OF_BLEND, of_movies, touched)
+        entries = user.entries[: memo.counts[ENTRIES]]
         content_inputs = fed.values[content_channel, : fed.counts[content_channel]]
-        touched = proposing.sum_cold(
-            content_inputs, contents, movies.counts, selection, tallies, touched
-        )
+        if not has_cold:
+            touched = proposing.sum_cold(
+                content_inputs, contents, movies.counts, selection, tallies, touched
+            )
+            proposing.remember(memo, WITH_COLD, of_movies, touched if is_usual else -1)
+
         touched, floor = selecting.prepare_boosts(
             selection, channels.methods, blend, movies.trending, of_movies, touched
         )

@@ -17,7 +17,7 @@ from starcast_core.ranking.stages.sums import add_links, add_one, clear, match, 
 _PROPOSING_DIVISOR = 3
 """Finding candidates follows this many times fewer links than scoring them does."""
 
-_COLD_BUDGET, _MAX_COLD_BUDGET = 1500, 100_000
+USUAL_COLD_BUDGET, _MAX_COLD_BUDGET = 1500, 100_000
 """Links from features to cold movies that are followed: more, if under an eighth of all pass."""
 
 _FEW_MOVIES = 2000
@@ -46,19 +46,28 @@ def sum_blend(channels: Channels, blend: Floats, inputs: Inputs, tally: Tally) -
 
 
 @step
-def remember(memo: Memo, entries: int, tally: Tally, count: int) -> None:
-    """Keep how many entries there are, and the `count` totals that `sum_blend` has made."""
-    memo.counts[0], memo.counts[1] = entries, count
+def remember(memo: Memo, which: int, tally: Tally, count: int) -> None:
+    """Keep the first `count` totals."""
+    memo.counts[which] = count
     for at in range(count):
-        memo.totals[at] = tally.totals[np.uint32(tally.touched[at])]
+        memo.totals[which, at] = tally.totals[np.uint32(tally.touched[at])]
 
 
 @step
-def recall(memo: Memo, tally: Tally) -> tuple[int, int]:
-    """Put back the totals that were remembered, and return both counts."""
-    for at in range(memo.counts[1]):
-        tally.totals[np.uint32(tally.touched[at])] = memo.totals[at]
-    return memo.counts[0], memo.counts[1]
+def recall(memo: Memo, which: int, tally: Tally) -> int:
+    """Put back the totals that were kept, and return how many."""
+    for at in range(memo.counts[which]):
+        tally.totals[np.uint32(tally.touched[at])] = memo.totals[which, at]
+    return int(memo.counts[which])
+
+
+@step
+def cold_budget(selection: Selection) -> int:
+    """How many links to cold movies `sum_cold` should follow, or 0 to look at each that passes."""
+    size, passing = len(selection.passes), len(selection.order)
+    if passing <= min(_FEW_MOVIES, size // 2):
+        return 0
+    return min(USUAL_COLD_BUDGET * max(size // (8 * passing), 1), _MAX_COLD_BUDGET)
 
 
 @step
@@ -83,8 +92,8 @@ def sum_cold(
     )
     for movie in tally.touched[:count]:
         best = max(best, tally.totals[np.uint32(movie)])
-    size, passing = len(contents.fitted.cold_weights), len(selection.order)
-    if passing <= min(_FEW_MOVIES, size // 2):
+    size, budget = len(contents.fitted.cold_weights), cold_budget(selection)
+    if not budget:
         for movie in selection.order:
             index, row = (
                 (contents.fitted, movie) if movie < size else (contents.added, movie - size)
@@ -96,7 +105,6 @@ def sum_cold(
         return count
     for feature in profile.touched[:features]:
         strength += abs(profile.totals[feature])
-    budget = min(_COLD_BUDGET * max(size // (8 * passing), 1), _MAX_COLD_BUDGET)
     for feature in profile.touched[:features]:
         value = profile.totals[feature]
         most = int(budget * abs(value) / strength)
