@@ -2,7 +2,7 @@
 
 python -m benchmarks.rules FOLDER
 
-The folder keeps the trained stores for the next time.
+The folder keeps the trained stores, since the larger takes a quarter of an hour.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from benchmarks.load import KEY, wrk
 from benchmarks.sets import show
 from harness.servers import serve
 from starcast import Starcast
+from starcast_core.data.changes import MovieEdited
 
 RATINGS, USERS, ROUNDS = 1_000_000, 7000, 5
 
@@ -83,7 +84,8 @@ def over_http(server, name):
     path, body = (
         ("page", {"rows": PAGES[name]}) if name in PAGES else ("recommendations", LISTS[name])
     )
-    call = "POST", f"/users/USER/{path}", json.dumps(body, indent=0).replace("\n", " ") + " "
+    text = json.dumps(body).replace("]", "] ")  # In wrk's script, "]]" would end it.
+    call = "POST", f"/users/USER/{path}", text
     return wrk(server.url, call if body else ("GET", call[1], ""), range(1, USERS), seconds=1).rate
 
 
@@ -100,6 +102,38 @@ def beside_plain(measure, subject):
     return cells
 
 
+def hard_cases(store):
+    """Median milliseconds of calls that find little kept for them. No change is stored."""
+
+    def edit(movie_id, **attributes):
+        store.engine.apply([MovieEdited(movie_id, "A title", attributes=attributes)])
+
+    rules, page = LISTS["where, boost, max_per"], PAGES["Page of five sources"]
+    cases = {
+        "A price limit not asked for before": (
+            lambda _: None,
+            lambda n: store.recommend(n, where=WHERE | {"price": {"lte": 20 + n}}),
+        ),
+        "Three rules, after a change of stock": (
+            lambda n: edit("added", in_stock=n % 2 == 0),
+            lambda n: store.recommend(n, **rules),
+        ),
+        "Those and five more rows, after a movie was added": (
+            lambda n: edit(f"added {n}", author="Someone"),
+            lambda n: store.page(n, [rules, *page]),
+        ),
+        "A min_rating of 4.9": (lambda _: None, lambda n: store.recommend(n, min_rating=4.9)),
+    }
+    for name, (change, call) in cases.items():
+        seconds = []
+        for number in range(1, 22):
+            change(number)
+            started = time.perf_counter()
+            call(number)
+            seconds.append(time.perf_counter() - started)
+        yield name, f"{1000 * np.median(seconds):.1f}"
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -108,6 +142,7 @@ if __name__ == "__main__":
     for size in given.sizes:
         with store_of(given.folder, size) as store:
             python = beside_plain(in_python, store)
+            show((f"{size:,} movies", "Milliseconds"), hard_cases(store))
         with serve(
             given.folder / f"{size}.db", "--workers=1", env={"STARCAST_API_KEYS": KEY}
         ) as server:

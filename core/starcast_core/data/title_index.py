@@ -11,8 +11,6 @@ from itertools import chain
 from typing import Self
 
 import numpy as np
-from rapidfuzz import process
-from rapidfuzz.distance import OSA
 
 from starcast_core.arrays import Ints, starts_of
 from starcast_core.data.ids import Texts
@@ -80,6 +78,9 @@ class TitleIndex:
 
     def words_near(self, word: str) -> list[str]:
         """Those with a letter more, a letter less, another letter, or two in the other order."""
+        from rapidfuzz import process  # It is slow to import, and few searches need it.
+        from rapidfuzz.distance import OSA
+
         near = []
         for length in range(len(word) - 1, len(word) + 2):
             words = self._words_by_length.get(length, ())

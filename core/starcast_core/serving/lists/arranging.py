@@ -19,6 +19,8 @@ from starcast_core.serving.lists.rankings import Ranking
 from starcast_core.serving.lists.viewer import Viewer
 
 _PREDICTED_UP_TO, _MOST_AT_ONCE = (0, 14, 40, CANDIDATES), 8192
+"""For `min_rating`, a head is predicted up to each of these places in turn, and the rest in ever
+larger batches."""
 
 _BEFORE_SCREENING, _BORDERLINE = 2000, 20_000
 """Once so many movies have fallen short of `min_rating`, the rest are screened by the model's
