@@ -81,7 +81,7 @@ def test_a_post_is_many_puts_and_all_or_nothing(client):
         1999,
         {"price": 1},
     )
-    assert listed(client.get("/movies?q=seven").json())[0] == "7"
+    assert listed(client.get("/movies?q=seven").json()) == ["7", "m7"]
     wrong = [{"movie_id": "new"}, {"movie_id": "m1", "attributes": {"price": "dear"}}]
     refused = client.post("/movies", json={"movies": wrong})
     assert (

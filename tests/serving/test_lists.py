@@ -3,6 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from starcast import Starcast, StarcastError
+from starcast_core.serving.lists.selector import _of_filters
+from starcast_core.serving.requests import Filter
 from tests import world
 
 SCI_FI = ["m0", "m2", "m4", "m6"]
@@ -79,6 +81,11 @@ def test_the_one_filter(edited, kind, wanted, n):
     assert sorted(whole) == sorted(id_ for id_ in candidates if allowed(edited.movie(id_)))
     for offset in 0, n, 2 * n:
         assert ids(ask(n, offset=offset, **wanted)) == whole[offset : offset + n]
+
+
+def test_no_filter_is_accepted_and_ignored():
+    conditions = _of_filters(Filter(genre="Drama", year_from=1990, year_to=2000))
+    assert set(Filter.model_fields) == {"n", "offset", "include", "exclude", *conditions}
 
 
 @pytest.mark.parametrize("visit", ["same", "new"])
