@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -77,7 +78,11 @@ class Lister:
     def of_contexts(self) -> Lister:
         """The lister of what goes with some movies, for queries whose use is SIMILAR."""
         ranker = self.ranker
-        return self if ranker.baskets is None else Lister(ranker.of_baskets(), self._added)
+        if ranker.baskets is None:
+            return self
+        no_genres = np.zeros(len(ranker.movies.counts), np.int64)  # A basket shows no clear taste.
+        movies = ranker.movies._replace(genre_bits=no_genres)
+        return Lister(replace(ranker, channels=ranker.baskets, movies=movies), self._added)
 
     def everything(self) -> Selection:
         """The selection that every movie passes."""
@@ -146,7 +151,7 @@ class Lister:
         )
 
     def in_order(self, selection: Selection, n: int, offset: int = 0) -> Ints:
-        """The same in the selection's own order, whoever asks."""
+        """The rows of up to `n` movies from `offset` on, in the selection's own order."""
         rows = np.empty(n, np.int32)
         return rows[: self._follow_order(selection, self._workspace().is_excluded, offset, rows)]
 
@@ -217,11 +222,8 @@ def _as_compiled(queries: Queries) -> Queries:
 
 
 def _typed(history: History, events: EventHistory) -> tuple[History, EventHistory]:
-    (rated, ratings, rated_at), (movies, kinds, times), typed = (
-        history,
-        events,
-        np.ascontiguousarray,
-    )
+    (rated, ratings, rated_at), (movies, kinds, times) = history, events
+    typed = np.ascontiguousarray
     return (
         History(typed(rated, np.int32), typed(ratings, np.float32), typed(rated_at, np.int64)),
         EventHistory(typed(movies, np.int32), typed(kinds, np.uint8), typed(times, np.int64)),

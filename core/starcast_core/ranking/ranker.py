@@ -103,11 +103,6 @@ class Ranker:
     baskets: Channels | None = None
     """Of what goes with some movies. None if no visit reached a goal event on several."""
 
-    def of_baskets(self) -> Ranker:
-        """The ranker whose channels are the `baskets`. A basket of one genre is no clear taste."""
-        movies = self.movies._replace(genre_bits=np.zeros(len(self.movies.counts), np.int64))
-        return replace(self, channels=self.baskets or self.channels, movies=movies)
-
     def with_ties_by(self, ratings: Floats) -> Ranker:
         """The same, with equally trending movies in the order of these predicted ratings."""
         order, places = _ordered(ratings, self.movies.trending)

@@ -116,7 +116,8 @@ def similar(engine: Engine, movie_id: str, request: Filter) -> MovieList:
     catalogue, selection = selector.catalogue, selector.selection(request)
     query = query_of_movies(np.array([_require_row(catalogue, movie_id)]))
     (rows,), (scores,), _ = catalogue.lister().lists(query, selection, request.n, request.offset)
-    return _movie_list(engine, catalogue, listed(rows), scores[rows != UNKNOWN])
+    rows = listed(rows)
+    return _movie_list(engine, catalogue, rows, scores[: len(rows)])
 
 
 def chart(engine: Engine, request: ChartRequest) -> MovieList:

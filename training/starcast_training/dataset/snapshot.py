@@ -95,8 +95,15 @@ def take_snapshot(store: Store, options: FitOptions) -> Iterator[Snapshot]:
             for own in (MOVIES, USERS)
         )
         contents = Contents(
-            state.scale, rating_sources, movies, event_sources, of_movies, of_users, since
-        )._replace(impression_sources=shown if n_impressions else ())
+            state.scale,
+            rating_sources,
+            movies,
+            event_sources,
+            of_movies,
+            of_users,
+            since,
+            shown if n_impressions else (),
+        )
         yield Snapshot(state.sequence, n_ratings + n_events, len(movies), contents, stack.close)
 
 

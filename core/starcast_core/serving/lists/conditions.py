@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from starcast_core.arrays import Floats, Mask
@@ -67,7 +68,7 @@ def _check(name: str, kind: AttributeType, operator: str, values: list[Value], p
         )
     for value in values:
         if not attributes.fits(value, kind):
-            given = attributes.to_json({"": value})[4:-1][:50]
+            given = msgspec.json.encode(value).decode()[:50]
             is_text = isinstance(value, str)
             advice = " Put it in quotes." * (kind in ("label", "text"))
             advice += " Leave out the quotes." * (is_text and kind in ("number", "flag"))
