@@ -12,7 +12,7 @@ x-database: &database
 x-address: &address ${STARCAST_PUBLISH_ON:-127.0.0.1}
 
 services:
-  # Not published: only the other two services can reach it.
+  # Not published: only the other services can reach it.
   db:
     image: postgres:18
     environment:
@@ -34,6 +34,17 @@ services:
     depends_on:
       db:
         condition: service_healthy
+
+  # Trains again whenever the store has changed, at most once in this time.
+  trainer:
+    <<: *starcast
+    command: [train, --every, "${STARCAST_TRAIN_EVERY:-6h}"]
+    environment: *database
+    cpu_shares: 128  # An eighth of the API's. A job's niceness counts only within its container.
+    depends_on:
+      job:
+        condition: service_completed_successfully
+    restart: unless-stopped
 
   api:
     <<: *starcast

@@ -10,7 +10,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from starcast import analysis, files, mail, outputs
+from starcast import analysis, files, mail, outputs, training
 from starcast.arguments import (
     ACTIVATION,
     EVENTS,
@@ -29,13 +29,17 @@ from starcast_core.data.scale import Scale
 from starcast_core.errors import InputError
 from starcast_core.files import replacing
 from starcast_core.maintenance import backup, pruning
+from starcast_core.online import trials
+from starcast_core.online.report import OnlineReport, TrialReport
 from starcast_core.options import (
     DEFAULT_KEEP,
     DEFAULT_M,
     DEFAULT_N,
+    DEFAULT_SHARE,
     Activation,
     ReadOptions,
     TrainOptions,
+    TrialOptions,
 )
 from starcast_core.progress import Progress, quietly
 from starcast_core.ranking.report import RankingReport
@@ -45,6 +49,7 @@ from starcast_core.runs.registry import RunSummary
 from starcast_core.serving import answers, browsing, requests
 from starcast_core.serving.engine import Engine
 from starcast_core.serving.follower import Follower
+from starcast_core.serving.sides import Sides
 from starcast_core.store import Store, movies, ratings, users
 
 if TYPE_CHECKING:
@@ -69,7 +74,7 @@ class Starcast:
         self._follower, self._refreshed = Follower(self.store), -_MAX_STALENESS
         self.held_out: HeldOutPredictions | None = None
         """Of the last `train`. It is internal: use `held_out_predictions`."""
-        self._close = weakref.finalize(self, _clean_up, self.store, folder)
+        self._close = weakref.finalize(self, _clean_up, self._follower, folder)
 
     def __enter__(self) -> Self:
         return self
@@ -127,21 +132,12 @@ class Starcast:
         `options` are the fields of `TrainOptions`: `preset`, `models`, `seed` and so on. Raises
         HeldBackError if the run was saved, and failed a check.
         """
-        from starcast_training import job
-        from starcast_training.ingest.test_file import read_test_file
-
-        training = validated(TrainOptions, **options)
         with checked():
             activate = ACTIVATION.validate_python(activate)
-        if test is not None:
-            if training.split != "random":
-                raise InputError("Give either a test file or --split time.")
-            test = read_test_file(self.store, test, reading or ReadOptions())
+        job = training.Job(validated(TrainOptions, **options), test, reading, ray, keep, activate)
+        job.check()
         self.held_out = None
-        with job.cluster_at(ray) as cluster:
-            number, self.held_out = job.train(
-                self.store, training, test, cluster, progress, keep, activate
-            )
+        number, self.held_out = training.train_now(self.store, job, progress)
         self._refreshed = -_MAX_STALENESS
         return self.rmse(number)
 
@@ -188,7 +184,7 @@ class Starcast:
         """One rating, its 90% interval and its `chance_liked`, by that model or the served one."""
         pair = {"user_id": user_id, "movie_id": movie_id, "timestamp": timestamp}
         with checked():
-            return self.engine.predict(PAIR.validate_python(plain(pair)), model)
+            return self.sides.predict(PAIR.validate_python(plain(pair)), model)
 
     def predict_many(self, pairs: Source, model: str | None = None, **reading: Any) -> pa.Table:
         """A table of `user_id, movie_id, rating, low, high, chance_liked`, in the pairs' order.
@@ -203,33 +199,31 @@ class Starcast:
         read = read_pairs(pairs, validated(ReadOptions, **reading))
         if caution := batch.caution_for(self.engine, read):
             warnings.warn(caution, stacklevel=2)
-        return pa.concat_tables(batch.predictions(self.engine, read, model))
+        return pa.concat_tables(batch.predictions(self.sides, read, model))
 
     def recommend(
         self, user_id: AnyId, n: int = DEFAULT_N, **options: Any
     ) -> answers.Recommendations:
         """A user's list. `options` are the fields of `ListRequest`, such as `where`."""
-        return self.engine.recommend(
-            id_of(user_id), validated(requests.ListRequest, n=n, **options)
-        )
+        return self.sides.recommend(id_of(user_id), validated(requests.ListRequest, n=n, **options))
 
     def recommend_for(
         self, ratings: Mapping[AnyId, float] | None = None, n: int = DEFAULT_N, **options: Any
     ) -> answers.Recommendations:
         """A list for a visitor's ratings, `events=` or `attributes=`. It stores nothing."""
         request = validated(requests.VisitorRequest, n=n, ratings=_listed(ratings), **options)
-        return self.engine.recommend_to_visitor(request)
+        return self.sides.recommend_to_visitor(request)
 
     def page(self, user_id: AnyId, rows: Iterable[Mapping[str, Any]]) -> answers.Page:
         """A user's lists, each from a dict of `recommend`'s options. No movie is in two."""
-        return self.engine.page(id_of(user_id), validated(requests.PageRequest, rows=[*rows]).rows)
+        return self.sides.page(id_of(user_id), validated(requests.PageRequest, rows=[*rows]).rows)
 
     def page_for(
         self, ratings: Mapping[AnyId, float] | None = None, **options: Any
     ) -> answers.Page:
         """`page` for a visitor's ratings, `events=` or `attributes=`. It needs `rows=`."""
         request = validated(requests.VisitorPageRequest, ratings=_listed(ratings), **options)
-        return self.engine.page(request, request.rows)
+        return self.sides.page_for_visitor(request, request.rows)
 
     def recommend_all(
         self,
@@ -237,12 +231,14 @@ class Starcast:
         *,
         users: Source | None = None,
         rules: AnyPath | Mapping[str, Any] | None = None,
+        list_ids: bool = False,
         **options: Any,
     ) -> pa.Table:
         """A table of `user_id, rank, movie_id, score, rating, chance_liked`, for every user.
 
         `users` is a list of ids, or a source that has a column of them. `recommend`'s options may
         come in `rules`, a dict or a JSON file. `fields` and `explain` add columns, and the title.
+        `list_ids` adds each list's id, and counts it as served.
         """
         import pyarrow as pa
 
@@ -250,7 +246,7 @@ class Starcast:
 
         request = mail.request_of(rules, options if n is None else options | {"n": n})
         user_ids = None if users is None else mail.user_ids_of(users)
-        return pa.concat_tables(batch.lists(self.engine, request, user_ids))
+        return pa.concat_tables(batch.lists(self.sides, request, user_ids, list_ids=list_ids))
 
     def rate(
         self,
@@ -258,21 +254,20 @@ class Starcast:
         movie_id: AnyId,
         rating: float,
         timestamp: float | str | date | None = None,
+        list_id: str | None = None,
     ) -> bool:
         """Store a rating, which counts at once. False if the store has a later one."""
         given = {"user_id": user_id, "movie_id": movie_id, "rating": rating, "timestamp": timestamp}
-        return self.rate_many([given])[0]
+        return self.rate_many([given | {"list_id": list_id}])[0]
 
     def rate_many(self, given: Iterable[Mapping[str, Any]]) -> list[bool]:
-        """`rate` for dicts of `user_id`, `movie_id`, `rating` and perhaps `timestamp`.
+        """`rate` for dicts of `user_id`, `movie_id`, `rating`, and perhaps the other two.
 
         If any is not valid, none is stored.
         """
         with checked():
             new = [ratings.NewRating(**each) for each in POSTED.validate_python(plain(list(given)))]
-        is_stored = ratings.post(self.store, new)
-        self._follower.catch_up()
-        return is_stored
+        return self._follower.rate(new)[0]
 
     def ratings(self, user_id: AnyId) -> list[answers.UserRating]:
         """All that a user has rated, latest first."""
@@ -367,13 +362,35 @@ class Starcast:
         """The kept runs, newest first."""
         return registry.summaries(self.store)
 
-    def activate(self, run: int) -> None:
-        """Serve this run from now on."""
-        registry.activate(self.store, registry.verify(self.store, run))
+    def activate(self, run: int) -> TrialReport | None:
+        """Serve this run to all from now on. That ends any trial, whose report is returned."""
+        self._follower.counter.save()
+        ended = trials.activate(self.store, run)
+        self._refreshed = -_MAX_STALENESS
+        return ended
+
+    def try_run(self, run: int, share: float = DEFAULT_SHARE, goal: Iterable[str] = ()) -> None:
+        """Serve this run to a share of the users, beside the active one.
+
+        `goal` has the kinds of event that decide the trial: by default, all signs of interest.
+        """
+        trials.start(self.store, run, validated(TrialOptions, share=share, goal=goal))
         self._refreshed = -_MAX_STALENESS
 
+    def stop_trial(self) -> TrialReport | None:
+        """End the trial, and return its report. None if no trial was on."""
+        self._follower.counter.save()
+        ended = trials.stop(self.store)
+        self._refreshed = -_MAX_STALENESS
+        return ended
+
+    def online(self) -> OnlineReport:
+        """What each run's lists have earned with real users, and the verdicts of trials."""
+        self._follower.counter.save()
+        return trials.report(self.store)
+
     def prune(self, keep: int = DEFAULT_KEEP) -> list[int]:
-        """Delete all runs but the newest `keep` and the active one. Return the ids deleted."""
+        """Delete old runs, as `train` does: see `registry.prune`. Return the ids deleted."""
         return registry.prune(self.store, keep)
 
     def export(
@@ -404,6 +421,11 @@ class Starcast:
         """The engine of the active run. It is internal, and may change."""
         return self._refreshed_follower().engine
 
+    @property
+    def sides(self) -> Sides:
+        """What gives each user the answers of their own run. It is internal too."""
+        return self._refreshed_follower().sides
+
     def _import(self, source: Source | None, **options: Any) -> ImportSummary:
         summary = files.import_(self.store, source, **options)
         self._refreshed = -_MAX_STALENESS
@@ -421,7 +443,8 @@ def _listed(ratings: Mapping[AnyId, float] | None) -> list[dict[str, Any]]:
     return [{"movie_id": movie, "rating": rating} for movie, rating in rated]
 
 
-def _clean_up(store: Store, folder: str | None) -> None:
-    store.close()
+def _clean_up(follower: Follower, folder: str | None) -> None:
+    follower.counter.close()
+    follower.store.close()
     if folder:
         shutil.rmtree(folder, ignore_errors=True)

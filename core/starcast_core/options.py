@@ -1,4 +1,4 @@
-"""The options of training and of reading, declared once for the command, Python and saved runs."""
+"""Options of training, trials and reading, declared once for the command, Python and runs."""
 
 import io
 from collections.abc import Mapping
@@ -13,6 +13,8 @@ DEFAULT_N = 10
 """Movies in a list."""
 DEFAULT_M = 500
 """The `m` of the weighted ratings in the analysis."""
+DEFAULT_SHARE = 0.1
+"""Of the users, who get a run that is on trial."""
 TEST_SHARE = 0.1
 """Of the ratings, that are held out to measure the models."""
 
@@ -24,6 +26,12 @@ Activation = Literal["checked", "always", "never"]
 def _one_or_several(value: Any) -> Any:
     """Lets an option that holds several values be given one, or None."""
     return [value] if isinstance(value, str | int | float) else value or ()
+
+
+def _as_kinds(value: Any) -> Any:
+    """One kind of event or several, as a list in lower case."""
+    kinds = [value] if isinstance(value, str) else value or ()
+    return [kind.strip().lower() if isinstance(kind, str) else kind for kind in kinds]
 
 
 class FitOptions(BaseModel):
@@ -59,11 +67,7 @@ class FitOptions(BaseModel):
         None, gt=0, le=1e6, description="Learn from only so many days of events, up to the newest."
     )
 
-    @field_validator("goal", mode="before")
-    @classmethod
-    def _in_lower_case(cls, value: Any) -> Any:
-        kinds = [value] if isinstance(value, str) else value or ()
-        return [kind.strip().lower() if isinstance(kind, str) else kind for kind in kinds]
+    _goal_as_kinds = field_validator("goal", mode="before")(_as_kinds)
 
     def fixed(self) -> dict[str, float]:
         """The settings that are not left to be chosen, by the names that reports give them."""
@@ -72,6 +76,28 @@ class FitOptions(BaseModel):
 
 class TrainOptions(FitOptions):
     split: SplitMethod = Field("random", description="Hold out 10% at random, or the latest 10%.")
+
+
+class TrialOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    share: float = Field(
+        DEFAULT_SHARE, gt=0, lt=1, description="Of the users, who get the tried run."
+    )
+    goal: tuple[Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,64}$")], ...] = Field(
+        (),
+        description="A kind of event that decides the trial, or `liked` for liked ratings. By "
+        "default, all that show an interest.",
+    )
+
+    _goal_as_kinds = field_validator("goal", mode="before")(_as_kinds)
+
+    @field_validator("goal")
+    @classmethod
+    def _is_wanted(cls, kinds: tuple[str, ...]) -> tuple[str, ...]:
+        if {"impression", "dislike"} & set(kinds):
+            raise ValueError("A goal is something to want more of, so not impression or dislike")
+        return kinds
 
 
 MAX_K = 1000

@@ -13,13 +13,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import accumulate
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
+from starcast_core.errors import StarcastError
+from starcast_core.runs import registry
 from starcast_core.serving.follower import Follower
+from starcast_core.store import Store, training
 
 BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 10.0)
 
@@ -101,6 +105,8 @@ class Metrics(Collector):
             yield GaugeMetricFamily("starcast_run", "The run being served.", info.id)
             age = time.time() - info.created
             yield GaugeMetricFamily("starcast_run_age_seconds", "Since it was saved.", age)
+        with contextlib.suppress(StarcastError):  # The rest must be seen while the store is away.
+            yield from _of_training(self._follower.reachable_store())
 
     def _totals(self) -> Counter[Key]:
         """The sum of every worker's counts."""
@@ -112,3 +118,26 @@ class Metrics(Collector):
                 dict(msgspec.json.decode(path.read_bytes(), type=list[tuple[Key, float]]))
             )
         return totals
+
+
+def _of_training(store: Store) -> Iterator[Metric]:
+    """What the store knows of training jobs, wherever they run."""
+    with store.reading(live=True) as connection:
+        status, is_outdated = training.read_status(connection), registry.is_outdated(connection)
+    gauges = [
+        ("running", "1 while a job is training.", float(status.is_training)),
+        ("needed", "1 if the data has changed since the last run.", float(is_outdated)),
+    ]
+    if last := status.last:
+        gauges += [
+            ("last_timestamp_seconds", "When the last job ended.", last.ended),
+            ("last_duration_seconds", "How long it took.", last.ended - last.started),
+        ]
+        results = GaugeMetricFamily(
+            "starcast_training_last_result", "1 for how the last job ended.", labels=["result"]
+        )
+        for result in get_args(training.Result):
+            results.add_metric([result.replace(" ", "_")], result == last.result)
+        yield results
+    for name, text, value in gauges:
+        yield GaugeMetricFamily(f"starcast_training_{name}", text, value)

@@ -9,6 +9,7 @@ from starcast_core.errors import StarcastError
 from starcast_core.serving.follower import Follower
 from starcast_core.store import Store
 from starcast_service.metrics import Metrics
+from starcast_service.online import OnlineReports
 from starcast_service.settings import Settings
 from starcast_service.writer import Writer
 
@@ -20,13 +21,14 @@ _logger = logging.getLogger("starcast")
 
 
 class Service:
-    """One worker's store, and its `follower`, `metrics` and `writer`. Endpoints are given this."""
+    """One worker's store, and all that works on it. Endpoints are given this."""
 
     def __init__(self, settings: Settings) -> None:
         self.store = Store(settings.database_url, migrate=False)
         self.follower = Follower(self.store, warms_up=True)
         self.metrics = Metrics(settings.metrics_dir, self.follower)
         self.writer = Writer(self.follower, self.metrics, settings.max_pending_writes)
+        self.online = OnlineReports(self.follower)
         self._migrated = False
 
     @contextmanager
@@ -47,6 +49,7 @@ class Service:
         finally:
             stop.set()
             thread.join(2)
+            self.follower.counter.close()
             self.store.close()
 
     def _step(self) -> bool:

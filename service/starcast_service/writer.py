@@ -11,8 +11,7 @@ from starlette.exceptions import HTTPException
 
 from starcast_core.errors import UnavailableError
 from starcast_core.serving.follower import Follower
-from starcast_core.serving.requests import Pair
-from starcast_core.store import Store, events, ratings
+from starcast_core.store import events
 from starcast_core.store.ratings import NewRating
 from starcast_service.group_commit import GroupCommit
 from starcast_service.metrics import Metrics
@@ -91,20 +90,9 @@ class Writer:
 
     async def _rate(self, requests: Sequence[Sequence[NewRating]]) -> list[list[bool]]:
         new = [rating for request in requests for rating in request]
-        is_stored, errors = await self._in_thread(self._store, new)
+        is_stored, errors = await asyncio.wrap_future(
+            self._threads.submit(self._follower.rate, new)
+        )
         self._metrics.add(live_ratings=len(errors), live_squared_error=sum(e * e for e in errors))
         pending = iter(is_stored)
         return [list(islice(pending, len(request))) for request in requests]
-
-    def _store(self, store: Store, new: list[NewRating]) -> tuple[list[bool], list[float]]:
-        """Post the ratings. Return whether each was stored, and our errors on those that were."""
-        served = self._follower.served
-        pairs = [Pair(user_id=r.user_id, movie_id=r.movie_id) for r in new]
-        expected = (
-            served.engine.predict_pairs(pairs) if served and served.engine.run.serving else []
-        )
-        is_stored = ratings.post(store, new)
-        compared = zip(expected, new, is_stored, strict=False)
-        return is_stored, [
-            predicted["rating"] - given.rating for predicted, given, kept in compared if kept
-        ]

@@ -8,7 +8,7 @@ import typer
 from pydantic import ValidationError
 from typer.core import TyperGroup
 
-from starcast.cli import analysis, answering, data, runs, serving
+from starcast.cli import analysis, answering, data, runs, serving, training
 from starcast.cli.shared import err, out
 from starcast_core.errors import HeldBackError, StarcastError, causes_of
 
@@ -36,7 +36,7 @@ app = typer.Typer(
 )
 app.command()(serving.demo)
 app.command("import")(data.import_)
-app.command()(runs.train)
+app.command()(training.train)
 app.command()(analysis.evaluate)
 app.command()(serving.serve)
 app.command()(answering.predict)

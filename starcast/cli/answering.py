@@ -41,9 +41,9 @@ def predict(
 
     with open_store(db) as starcast:
         target = outputs.for_result(starcast.store, output, pairs)
-        engine, read = starcast.engine, read_pairs(pairs, options)
-        count = write_table(target, _columns(batch.predictions(engine, read, model), chance_liked))
-        if caution := batch.caution_for(engine, read):
+        sides, read = starcast.sides, read_pairs(pairs, options)
+        count = write_table(target, _columns(batch.predictions(sides, read, model), chance_liked))
+        if caution := batch.caution_for(sides.active, read):
             err.print(f"Note: {caution}")
     print_summary(f"Wrote {count:,} predictions to {output}.", output)
 
@@ -66,6 +66,9 @@ def recommend(
         str | None, typer.Option(metavar="FILE", help="Only these users: a column of ids.")
     ] = None,
     chance_liked: ChanceLiked = False,
+    list_ids: Annotated[
+        bool, typer.Option("--list-ids", help="Add each list's id, and count it as served.")
+    ] = False,
     db: Db = DEFAULT_DB,
 ) -> None:
     """Write every user's list: the same that the service gives.
@@ -79,10 +82,10 @@ def recommend(
     request = mail.request_of(rules, flags.model_dump(include=given_flags(context)))
     user_ids = None if users is None else mail.user_ids_of(users)
     with open_store(db) as starcast, progress_bar() as progress:
-        engine, target = starcast.engine, outputs.for_result(starcast.store, output, rules, users)
-        lists = batch.lists(engine, request, user_ids, progress)
+        sides, target = starcast.sides, outputs.for_result(starcast.store, output, rules, users)
+        lists = batch.lists(sides, request, user_ids, progress, list_ids)
         count = write_table(target, _columns(lists, chance_liked))
-        if note := batch.note_on_strangers(engine, user_ids or ()):
+        if note := batch.note_on_strangers(sides.active, user_ids or ()):
             err.print(f"Note: {note}")
     print_summary(f"Wrote {count:,} recommendations to {output}.", output)
 

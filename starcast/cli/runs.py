@@ -1,70 +1,15 @@
-"""`train`, and `runs list`, `activate` and `prune`."""
+"""`runs list`, `activate`, `try`, `online` and `prune`."""
 
-from contextlib import suppress
+import json
 from typing import Annotated
 
 import typer
 
-from starcast.cli.flags import flags_from
-from starcast.cli.shared import Db, Predictions, Ray, TestFile, err, open_store, out, progress_bar
-from starcast_core.errors import DamagedRunError, HeldBackError
-from starcast_core.options import DEFAULT_DB, DEFAULT_KEEP, Activation, ReadOptions, TrainOptions
+from starcast.cli.flags import flags_from, given_flags
+from starcast.cli.shared import Db, Keep, open_store, out
+from starcast_core.options import DEFAULT_DB, DEFAULT_KEEP, TrialOptions
 
-app = typer.Typer(no_args_is_help=True, help="List, roll back and clean up trained runs.")
-Keep = Annotated[int, typer.Option(min=1, help="How many of the newest runs to keep.")]
-
-
-@flags_from(TrainOptions, with_commas=("models",))
-@flags_from(ReadOptions, name="reading", panel="Reading the test file")
-def train(
-    options: TrainOptions,
-    reading: ReadOptions,
-    test: TestFile = None,
-    predictions: Predictions = None,
-    ray: Ray = None,
-    activate: Annotated[
-        Activation,
-        typer.Option(help="`checked` holds back a clearly worse run, with exit status 3."),
-    ] = "checked",
-    keep: Keep = DEFAULT_KEEP,
-    as_json: Annotated[
-        bool, typer.Option("--json", help="Print the body of /metrics/rmse.")
-    ] = False,
-    db: Db = DEFAULT_DB,
-) -> None:
-    """Tune and evaluate the models, refit them on everything, and save and activate the run."""
-    from starcast import outputs
-    from starcast.cli.tables import show_run
-    from starcast_training.ingest.writing import write_table
-
-    def show(run: int) -> None:
-        if as_json:
-            typer.echo(starcast.rmse(run).model_dump_json())
-        else:
-            show_run(starcast, run)
-
-    with open_store(db) as starcast:
-        targets = outputs.for_tables(starcast.store, {"predictions": predictions}, test)
-        try:
-            with progress_bar() as progress:
-                rmse = starcast.train(
-                    test=test,
-                    reading=reading,
-                    ray=ray,
-                    keep=keep,
-                    activate=activate,
-                    progress=progress,
-                    **dict(options),
-                )
-        except HeldBackError as error:
-            with suppress(DamagedRunError):
-                show(error.run)
-            raise
-        show(rmse.run)
-        if targets and starcast.held_out:
-            write_table(targets["predictions"], [starcast.held_out.table()])
-        elif targets:
-            err.print("There are no ratings, so no predictions were written.")
+app = typer.Typer(no_args_is_help=True, help="List, try, roll back and clean up trained runs.")
 
 
 @app.command("list")
@@ -73,20 +18,71 @@ def list_(db: Db = DEFAULT_DB) -> None:
     from starcast.cli.tables import show_runs
 
     with open_store(db) as starcast:
-        show_runs(starcast.runs())
+        show_runs(starcast)
 
 
 @app.command()
 def activate(run: int, db: Db = DEFAULT_DB) -> None:
-    """Serve this run. Live ratings and erasures since its training still apply."""
+    """Serve this run to all, and end any trial. Live ratings and erasures still apply."""
+    from starcast.cli.earnings import show_trial
+
     with open_store(db) as starcast:
-        starcast.activate(run)
+        if ended := starcast.activate(run):
+            show_trial(ended)
     out.print(f"Run {run} is active.")
+
+
+@app.command("try")
+@flags_from(TrialOptions)
+def try_(
+    context: typer.Context,
+    options: TrialOptions,
+    run: Annotated[int | None, typer.Argument(help="A run that is not the active one.")] = None,
+    stop: Annotated[bool, typer.Option("--stop", help="End the trial.")] = False,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Serve a run to a share of the users, beside the active one, to see which earns more."""
+    from starcast.cli.earnings import show_trial
+
+    if given_flags(context) & {"run", "share", "goal"} if stop else run is None:
+        raise typer.BadParameter("Give either a run to try, or --stop alone.")
+    with open_store(db) as starcast:
+        if run is not None:
+            starcast.try_run(run, **dict(options))
+            out.print(
+                f"Run {run} is on trial, for {100 * options.share:g}% of the users. Send each "
+                "list's list_id back with its events and ratings.\n"
+                "See the verdict with `starcast runs online`. Then `starcast runs activate "
+                f"{run}`, or `starcast runs try --stop`."
+            )
+        elif ended := starcast.stop_trial():
+            show_trial(ended)
+            out.print(f"Run {ended['active_run']} serves all users again.")
+        else:
+            out.print("No trial is on.")
+
+
+@app.command()
+def online(
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the body of /metrics/online.")
+    ] = False,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Show what each run's lists earn with real users, and the verdict of a trial."""
+    from starcast.cli.earnings import show_online
+
+    with open_store(db) as starcast:
+        report = starcast.online()
+    if as_json:
+        typer.echo(json.dumps(report))
+    else:
+        show_online(report)
 
 
 @app.command()
 def prune(keep: Keep = DEFAULT_KEEP, db: Db = DEFAULT_DB) -> None:
-    """Delete old runs. The active one stays."""
+    """Delete old runs. The active one stays, and one on trial."""
     with open_store(db) as starcast:
         gone = starcast.prune(keep)
     out.print(f"Deleted runs: {', '.join(map(str, gone)) or 'none'}.")

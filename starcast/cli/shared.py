@@ -29,6 +29,7 @@ TestFile = Annotated[
     str | None, typer.Option(metavar="FILE", help="Evaluate on these ratings, or events, instead.")
 ]
 Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Fit on this Ray cluster.")]
+Keep = Annotated[int, typer.Option(min=1, help="How many of the newest runs to keep.")]
 Db = Annotated[
     str,
     typer.Option(

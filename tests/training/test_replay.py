@@ -23,9 +23,15 @@ def overlapping():
 
 
 def test_it_matches_predicting_and_then_posting_each_rating(monkeypatch):
-    (ratings, events), trials, run_trial = overlapping(), [], model_selection.run_trial
+    (ratings, events), measured, fit_and_measure = (
+        overlapping(),
+        [],
+        model_selection.fit_and_measure,
+    )
     monkeypatch.setattr(
-        model_selection, "run_trial", lambda *given: trials.append(run_trial(*given)) or trials[-1]
+        model_selection,
+        "fit_and_measure",
+        lambda *given: measured.append(fit_and_measure(*given)) or measured[-1],
     )
     with Starcast() as whole, Starcast() as past:
         whole.import_ratings(ratings, movies=world.movies_table())
@@ -36,10 +42,10 @@ def test_it_matches_predicting_and_then_posting_each_rating(monkeypatch):
         past.import_events(events[events.timestamp <= cutoff])
         # A store of the past alone, which serves the very fits that were evaluated.
         monkeypatch.setattr(
-            model_selection.TunedRecipe, "fit", lambda own, _: trials[0].models[own.recipe.name]
+            model_selection.TunedRecipe, "fit", lambda own, _: measured[0].models[own.recipe.name]
         )
         monkeypatch.setattr(
-            model_selection, "run_trial", lambda *given: trials[0]._replace(predicted={})
+            model_selection, "fit_and_measure", lambda *given: measured[0]._replace(predicted={})
         )
         past.train(**OPTIONS)
         later = pd.concat([ratings, events]).query("timestamp > @cutoff").sort_values("timestamp")

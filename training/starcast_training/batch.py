@@ -16,6 +16,7 @@ from starcast_core.serving.lists.items import Listed, reasons_of
 from starcast_core.serving.lists.making import ListMaker
 from starcast_core.serving.profiles import UserProfile, raters_of
 from starcast_core.serving.requests import ListRequest
+from starcast_core.serving.sides import Sides
 from starcast_training.compute.cluster import Threads
 from starcast_training.ingest.reading.pairs import Pairs
 
@@ -28,7 +29,16 @@ _PAIRS_LOOKED_UP = 200
 _USERS_AT_ONCE = 256
 """Whose lists one thread makes in one call, which does not hold the GIL."""
 
-_OUR_COLUMNS = {"user_id", "rank", "score", "rating", "chance_liked", "because", "because_ids"}
+_OUR_COLUMNS = {
+    "user_id",
+    "rank",
+    "score",
+    "rating",
+    "chance_liked",
+    "because",
+    "because_ids",
+    "list_id",
+}
 _TEXTS = pa.list_(pa.string())
 _ARROW_TYPES = {
     "number": pa.float64(),
@@ -38,16 +48,23 @@ _ARROW_TYPES = {
 }
 
 
-def predictions(engine: Engine, pairs: Pairs, model: str | None) -> Iterator[pa.Table]:
+def predictions(sides: Sides, pairs: Pairs, model: str | None) -> Iterator[pa.Table]:
     """Yield tables of `user_id, movie_id, rating, low, high, chance_liked`, in the pairs' order."""
     user_ids = pairs.users.texts.to_numpy(zero_copy_only=False)
-    user_rows = engine.run.users.rows(user_ids.tolist())
-    movie_rows = engine.run.catalogue.vocabulary.rows(pairs.movies.texts.to_pylist())
+    movie_ids, lookups = pairs.movies.texts.to_pylist(), []
+    for engine, positions in sides.divide(user_ids.tolist(), model).items():
+        is_own, run = np.zeros(len(user_ids), np.bool_), engine.run
+        is_own[positions] = True
+        rows = run.users.rows(user_ids.tolist()), run.catalogue.vocabulary.rows(movie_ids)
+        lookups.append((engine, is_own, *rows))
     for start in range(0, len(pairs.times), _PREDICTIONS_AT_ONCE):
         block = slice(start, start + _PREDICTIONS_AT_ONCE)
         users, movies = pairs.users.codes[block], pairs.movies.codes[block]
-        rows = user_rows[users], movie_rows[movies], pairs.times[block]
-        answers, _ = engine.predict_rows(user_ids[users].tolist(), *rows, model)
+        answers = np.empty((len(users), 4))
+        for engine, is_own, user_rows, movie_rows in lookups:
+            at = is_own[users]
+            asked = user_rows[users[at]], movie_rows[movies[at]], pairs.times[block][at]
+            answers[at], _ = engine.predict_rows(user_ids[users[at]].tolist(), *asked, model)
         ids = pairs.users.texts.take(users), pairs.movies.texts.take(movies)
         names = ["user_id", "movie_id", "rating", "low", "high", "chance_liked"]
         yield pa.table([*ids, *map(_column, answers.T)], names)
@@ -72,46 +89,69 @@ def caution_for(engine: Engine, pairs: Pairs) -> str | None:
 
 
 def lists(
-    engine: Engine,
+    sides: Sides,
     request: ListRequest,
     user_ids: Sequence[str] | None = None,
     progress: Progress = quietly,
+    list_ids: bool = False,
 ) -> Iterator[pa.Table]:
     """Yield one table or more of these users' lists, by default everyone's.
 
     The columns are `user_id, rank, movie_id, score, rating, chance_liked`, then `_descriptions`.
+    With `list_ids`, each list has a `list_id` too, and counts as served.
     """
-    maker, ids = engine.list_maker(request), [*engine.users.ids()] if user_ids is None else user_ids
-    catalogue = maker.catalogue
-    movie_ids = pa.array(
-        [*engine.run.catalogue.vocabulary.ids.tolist(), *catalogue.added], pa.string()
-    )
+    makers = {own: _TableMaker(own, request) for own in dict.fromkeys([sides.active, sides.tried])}
+    if user_ids is None:
+        user_ids = [*dict.fromkeys(id_ for engine in makers for id_ in engine.users.ids())]
 
     def table_of(block: Sequence[str]) -> pa.Table:
-        viewers = [engine.viewer(catalogue, user_id) for user_id in block]
+        tables, owners = [], []
+        for engine, positions in sides.divide(block).items():
+            own = [block[at] for at in positions]
+            table, numbers = makers[engine].table_of(own)
+            if list_ids:
+                ids = pa.array([sides.count_list(engine, id_) for id_ in own], pa.string())
+                table = table.append_column("list_id", ids.take(numbers))
+            tables.append(table)
+            owners.append(np.array(positions)[numbers])
+        if len(tables) == 1:
+            return tables[0]
+        return pa.concat_tables(tables).take(np.concatenate(owners).argsort(kind="stable"))
+
+    size = min(_ITEMS_AT_ONCE // request.n + 1, _USERS_AT_ONCE)
+    blocks = [user_ids[at : at + size] for at in range(0, max(len(user_ids), 1), size)]
+    for done, table in enumerate(Threads().map(table_of, blocks)):
+        progress("Making lists", done * size, len(user_ids))
+        yield table
+
+
+class _TableMaker:
+    """Makes one run's lists for one request, as a table."""
+
+    def __init__(self, engine: Engine, request: ListRequest) -> None:
+        self._engine, self._maker = engine, engine.list_maker(request)
+        fitted = engine.run.catalogue.vocabulary.ids.tolist()
+        self._movie_ids = pa.array([*fitted, *self._maker.catalogue.added], pa.string())
+
+    def table_of(self, user_ids: Sequence[str]) -> tuple[pa.Table, Ints]:
+        """These users' lists, and for each row of the table its user's position among them."""
+        engine, maker, catalogue = self._engine, self._maker, self._maker.catalogue
+        viewers = [engine.viewer(catalogue, user_id) for user_id in user_ids]
         made = maker.lists_for(viewers)
         rows = np.concatenate([NO_ROWS, *(own.rows for own in made)])
         lengths = [len(own.rows) for own in made]
         owners = np.arange(len(made)).repeat(lengths)
         profiles = [viewer.profile for viewer in viewers]
         answers = _answers(engine, profiles, owners, catalogue.fitted_rows(rows))
-        return pa.table(
-            {
-                "user_id": pa.array(block, pa.string()).take(owners),
-                "rank": request.offset + 1 + np.arange(len(rows)) - starts_of(lengths)[owners],
-                "movie_id": movie_ids.take(rows),
-                "score": np.concatenate([np.empty(0), *(own.scores for own in made)]),
-                "rating": _column(answers[:, RATING]),
-                "chance_liked": _column(answers[:, CHANCE_LIKED]),
-            }
-            | _descriptions(maker, made, rows)
-        )
-
-    size = min(_ITEMS_AT_ONCE // request.n + 1, _USERS_AT_ONCE)
-    blocks = [ids[at : at + size] for at in range(0, max(len(ids), 1), size)]
-    for done, table in enumerate(Threads().map(table_of, blocks)):
-        progress("Making lists", done * size, len(ids))
-        yield table
+        columns = {
+            "user_id": pa.array(user_ids, pa.string()).take(owners),
+            "rank": maker.request.offset + 1 + np.arange(len(rows)) - starts_of(lengths)[owners],
+            "movie_id": self._movie_ids.take(rows),
+            "score": np.concatenate([np.empty(0), *(own.scores for own in made)]),
+            "rating": _column(answers[:, RATING]),
+            "chance_liked": _column(answers[:, CHANCE_LIKED]),
+        }
+        return pa.table(columns | _descriptions(maker, made, rows)), owners
 
 
 def note_on_strangers(engine: Engine, user_ids: Sequence[str]) -> str | None:

@@ -21,6 +21,7 @@ from starcast_core.ranking.activity import Activity
 from starcast_core.runs import registry
 from starcast_core.runs.run import Run, attributes_read
 from starcast_core.store import Store
+from starcast_core.store.versions import DataVersion
 from starcast_training.compute import memory
 from starcast_training.compute.cluster import Cluster, Threads, one_blas_thread
 from starcast_training.dataset.loading import Dataset, load
@@ -30,15 +31,16 @@ from starcast_training.dataset.timelines import Timelines, gather_histories
 from starcast_training.evaluation import activation, model_selection
 from starcast_training.evaluation.exploration import explore
 from starcast_training.evaluation.held_out import HeldOutPredictions
-from starcast_training.models import check_names
 from starcast_training.ranking.given_split import GivenEntries
 from starcast_training.ranking.training import train_ranker
 
 
-def cluster_at(ray_address: str | None) -> AbstractContextManager[Cluster]:
-    """The Ray cluster at this address or, with None, this machine's threads."""
+def cluster_at(
+    ray_address: str | None, threads: int | None = None
+) -> AbstractContextManager[Cluster]:
+    """The Ray cluster at this address or, with None, so many `threads`: by default one a core."""
     if ray_address is None:
-        return nullcontext(Threads())
+        return nullcontext(Threads(threads))
     if find_spec("ray") is None:
         raise InputError("--ray needs Ray. Install Starcast with its `ray` extra.")
     from starcast_training.compute.ray_cluster import connect
@@ -49,8 +51,8 @@ def cluster_at(ray_address: str | None) -> AbstractContextManager[Cluster]:
 @contextmanager
 def loaded(
     store: Store, options: FitOptions, cluster: Cluster, progress: Progress
-) -> Iterator[tuple[Dataset, int]]:
-    """The store's data, ready to be fitted on, and the number of the last live change in it."""
+) -> Iterator[tuple[Dataset, DataVersion]]:
+    """The store's data, ready to be fitted on, and its version."""
     progress("Loading the data")
     with take_snapshot(store, options) as snapshot, one_blas_thread():
         on_one_machine = isinstance(cluster, Threads)
@@ -58,7 +60,7 @@ def loaded(
         dataset = load(cluster, read_partition, snapshot.contents)
         if on_one_machine:  # Ray may need to read a lost partition again.
             snapshot.release()
-        yield dataset, snapshot.sequence
+        yield dataset, snapshot.version
 
 
 def train(
@@ -75,12 +77,11 @@ def train(
     Return its number, and the predictions on which it was measured, which are not stored.
     Raises HeldBackError if the run was saved and failed a check. No failure changes what is served.
     """
-    check_names(options)
-    with loaded(store, options, cluster, progress) as (dataset, sequence):
+    with loaded(store, options, cluster, progress) as (dataset, version):
         run, reports, held_out = fit_run(dataset, options, test, progress)
     progress("Saving the run")
     erasure.clear_remnants(store)
-    saved = registry.save(store, run, sequence, reports)
+    saved = registry.save(store, run, version, reports)
     del dataset
     progress("Checking the run")
     try:

@@ -14,6 +14,9 @@ IMPRESSION = "impression"
 LIKED = "liked"
 """As a goal, this name stands for ratings in the top quarter of the scale."""
 
+RATED = "rated"
+"""Among the events that lists earn, a rating is of this kind, and perhaps LIKED too."""
+
 FIXED_KINDS = ("(rating)", DISLIKE, PURCHASE, "(other)")
 RATING_CODE, DISLIKE_CODE, PURCHASE_CODE, OTHER_CODE = range(len(FIXED_KINDS))
 """In arrays, a kind is a *code*: its position in a run's list of kinds, which begins with these.

@@ -19,7 +19,7 @@ from starcast_core.data.changes import erased_among
 from starcast_core.errors import DamagedRunError, InputError, UnavailableError
 from starcast_core.maintenance import erasure
 from starcast_core.runs import cache, registry
-from starcast_core.store import erasures, sqlite, tables
+from starcast_core.store import erasures, served, sqlite, tables
 from starcast_core.store.database import Store
 from starcast_core.store.state import read_state
 
@@ -74,7 +74,7 @@ def restore(store: Store, file: Path) -> Restored:
             carried = _read_carried_over(store)
             erased_again = _carry_over(restored, carried or _CarriedOver(0, {}))
             replaced = _replace(store, restored, is_readable=carried is not None)
-    cache.remove_files(store, keep=None)
+    cache.remove_files(store)
     return Restored(replaced, erased_again if carried else None)
 
 
@@ -157,6 +157,7 @@ def _carry_over(restored: Store, carried: _CarriedOver) -> int:
     with restored.writing() as connection:
         if later:
             erasures.record(connection, later)
+            served.forget(connection, later)
         _renumber(connection, carried.sequence + 1)
     restored.purge_deleted_rows()
     return len(users)

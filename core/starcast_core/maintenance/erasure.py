@@ -10,7 +10,7 @@ from starcast_core.data.changes import Erased, erasure_key
 from starcast_core.data.times import now
 from starcast_core.errors import DamagedRunError
 from starcast_core.runs import blanking, cache, chunks, packing, registry, upgrades
-from starcast_core.store import erasures, log, sqlite, tables
+from starcast_core.store import erasures, log, served, sqlite, tables
 from starcast_core.store.database import Store
 from starcast_core.store.state import read_state
 
@@ -103,5 +103,6 @@ def _delete_rows(connection: sa.Connection, user_id: str) -> int:
         keys += [erasure_key(user_id, date) for date in connection.scalars(ahead)]
     for table in tables.USER_TABLES:
         connection.execute(sa.delete(table).where(table.c.user_id == user_id))
+    served.forget(connection, [erasure_key(user_id)])
     erasures.record(connection, dict.fromkeys(keys, moment))
     return count

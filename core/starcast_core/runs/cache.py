@@ -3,7 +3,7 @@
 import mmap
 import os
 import threading
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Collection, Iterator, Set
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -22,12 +22,21 @@ def path_of(store: Store, info: registry.RunInfo) -> Path:
     return store.cache_folder / f"{info.token}.run"
 
 
-def remove_files(store: Store, keep: CachedRun | None) -> bool:
-    """Remove the cached images of all runs but `keep`. Return False if any could not be."""
+def remove_files(store: Store, keep: Collection[CachedRun] = ()) -> bool:
+    """Remove all cached images but the very files that `keep` map. False if any could not be."""
+    return _remove_unless(store, lambda path: any(own.is_mapped_from(path) for own in keep))
+
+
+def remove_others(store: Store, runs: Collection[registry.RunInfo]) -> None:
+    """Remove, as far as may be, the cached images of all runs but these."""
+    _remove_unless(store, {path_of(store, info) for info in runs}.__contains__)
+
+
+def _remove_unless(store: Store, is_kept: Callable[[Path], bool]) -> bool:
     removed = True
     for path in store.cache_folder.glob("*.run"):
         try:
-            if not (keep and keep.is_mapped_from(path)):
+            if not is_kept(path):
                 _remove(path)
         except OSError:
             removed = removed and not path.exists()
@@ -37,8 +46,8 @@ def remove_files(store: Store, keep: CachedRun | None) -> bool:
 class CachedRun:
     """A `run` whose arrays are views of this machine's cache file, and its `reports`.
 
-    Making one fills or checks the file, and removes those of other runs. The file is marked
-    read-only, since truncating it kills the processes that map it.
+    Making one fills or checks the file. That is marked read-only, since truncating it kills the
+    processes that map it.
     """
 
     def __init__(self, store: Store, info: registry.RunInfo) -> None:
@@ -69,7 +78,6 @@ class CachedRun:
                 mapped = mmap.mmap(self._file.fileno(), info.size, access=mmap.ACCESS_READ)
                 self._image = np.frombuffer(mapped, np.uint8)
                 self.run = packing.unpack(manifest, self._image)
-                remove_files(store, keep=self)
 
     def __del__(self) -> None:
         if file := vars(self).get("_file"):

@@ -15,9 +15,10 @@ from starcast_core.errors import DamagedRunError, NotFoundError, UnavailableErro
 from starcast_core.runs import blanking, chunks, packing
 from starcast_core.runs.run import Run
 from starcast_core.runs.upgrades import FORMAT
-from starcast_core.store import log, tables
+from starcast_core.store import log, tables, trials
 from starcast_core.store.database import Store
-from starcast_core.store.state import read_state
+from starcast_core.store.state import has_ratings, has_rows, read_state
+from starcast_core.store.versions import DataVersion, read_version
 
 REPORTS = ("rmse", "ranking", "exploration")
 NO_RUN = "There is no trained run yet. Run `starcast import FILE`, then `starcast train`."
@@ -40,6 +41,8 @@ class RunInfo(NamedTuple):
     """Whether it is, or ever was, the active run. Only such runs stand in for a damaged one."""
     held_back: str | None = None
     """Why `train` did not activate it."""
+    imports: int | None = None
+    """With `sequence`, the `DataVersion` that it was trained on. None if that is not known."""
 
     @property
     def chunk_numbers(self) -> range:
@@ -119,8 +122,24 @@ def summaries(store: Store) -> list[RunSummary]:
     return found
 
 
-def save(store: Store, run: Run, sequence: int, reports: Mapping[str, bytes]) -> RunInfo:
-    """Store a run that took in the changes up to `sequence`. It is not yet active."""
+def is_outdated(connection: sa.Connection, *, any_run_will_do: bool = False) -> bool:
+    """Whether the store has data, and no run was trained on it as it is now.
+
+    A run that is neither held back nor was ever active counts only if `any_run_will_do`, or while
+    a trial keeps it from being activated.
+    """
+    version = read_version(connection)
+    current = [info for info in list_runs(connection) if (info.sequence, info.imports) == version]
+    if any(info.was_active or info.held_back for info in current):
+        return False
+    if current and (any_run_will_do or trials.present(connection)):
+        return False
+    return has_ratings(connection) or has_rows(connection, tables.events)
+
+
+def save(store: Store, run: Run, version: DataVersion, reports: Mapping[str, bytes]) -> RunInfo:
+    """Store a run that was trained on this version of the data. It is not yet active."""
+    sequence, imports = version
     packed = packing.Packed(run)
     with store.writing(exclusive=True) as connection:
         if sequence < read_state(connection).log_floor:
@@ -129,7 +148,9 @@ def save(store: Store, run: Run, sequence: int, reports: Mapping[str, bytes]) ->
                 "one was training. It was not saved: train again."
             )
         number = max((info.id for info in list_runs(connection)), default=0) + 1
-        info = RunInfo(number, uuid.uuid4().hex, now(), sequence, FORMAT, packed.size)
+        info = RunInfo(
+            number, uuid.uuid4().hex, now(), sequence, FORMAT, packed.size, imports=imports
+        )
         connection.execute(sa.insert(tables.runs), info._asdict())
         chunks.write(connection, number, chunks.IMAGE, packed.chunks())
         for name, body in {chunks.MANIFEST: packed.manifest, **reports}.items():
@@ -162,12 +183,10 @@ def verify(store: Store, run: int) -> RunInfo:
     return info
 
 
-def activate(store: Store, info: RunInfo, *, unless_newer: bool = False) -> None:
-    """Serve this run, which `verify` has passed. With `unless_newer`, a newer active run stays."""
-    with store.writing(exclusive=True) as connection:
-        if not (unless_newer and (read_state(connection).active_run or 0) > info.id):
-            _update(connection, info, was_active=True, held_back=None)
-            connection.execute(sa.update(tables.state).values(active_run=info.id))
+def activate(connection: sa.Connection, info: RunInfo) -> None:
+    """Serve this run, which `verify` has passed. The transaction is exclusive, with no trial on."""
+    _update(connection, info, was_active=True, held_back=None)
+    connection.execute(sa.update(tables.state).values(active_run=info.id))
 
 
 def hold_back(store: Store, info: RunInfo, reason: str) -> None:
@@ -177,17 +196,32 @@ def hold_back(store: Store, info: RunInfo, reason: str) -> None:
 
 
 def prune(store: Store, keep: int) -> list[int]:
-    """Delete all runs but the newest `keep` and the active one. Return those deleted."""
+    """Delete all runs but the newest `keep`, and those that are `_needed`. Return those deleted."""
     with store.writing(exclusive=True) as connection:
-        runs, active = list_runs(connection), read_state(connection).active_run
-        gone = [info.id for info in runs[max(keep, 1) :] if info.id != active]
+        runs = list_runs(connection)
+        needed = _needed(connection, runs, keep)
+        gone = [info.id for info in runs[max(keep, 1) :] if info.id not in needed]
         if gone:
             floor = min(info.sequence for info in runs if info.id not in gone)
             for column in tables.run_parts.c.run_id, tables.runs.c.id:
                 connection.execute(sa.delete(column.table).where(column.in_(gone)))
             connection.execute(sa.delete(tables.changes).where(tables.changes.c.sequence <= floor))
             connection.execute(sa.update(tables.state).values(log_floor=floor))
+            for table in tables.RUN_TABLES:  # Now that the state is locked.
+                connection.execute(sa.delete(table).where(table.c.run_id.in_(gone)))
     return gone
+
+
+def _needed(connection: sa.Connection, runs: list[RunInfo], keep: int) -> set[int | None]:
+    """The runs that newer ones must not push out, however many of those are held back.
+
+    They are the active run, the one on trial, the newest that was not held back and, unless only
+    one is to be kept, the last to roll back to.
+    """
+    active, trial = read_state(connection).active_run, trials.present(connection)
+    sound = [info.id for info in runs if not info.held_back]
+    earlier = [info.id for info in runs if info.was_active and info.id != active and keep > 1]
+    return {active, trial.run_id if trial else None, *sound[:1], *earlier[:1]}
 
 
 def _update(connection: sa.Connection, info: RunInfo, **values: Any) -> None:

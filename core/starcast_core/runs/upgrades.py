@@ -32,7 +32,7 @@ _BAYESIAN = _LINEAR | {
 }
 
 UPGRADES = {
-    # Format 2 changed only the tables, so its runs are of format 1.
+    # Formats 2 and 8 changed only the tables, so their runs are of formats 1 and 7.
     3: Upgrade(
         tags={
             "run.Run": "run",

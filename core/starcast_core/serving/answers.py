@@ -57,9 +57,12 @@ class Item(MovieSummary):
 
 
 class Recommendations(TypedDict):
+    """An event or a rating that came of this list may carry its `list_id` back."""
+
     user_id: str | None
     user_known: bool
     run: int
+    list_id: str
     visit: str
     items: list[Item]
 

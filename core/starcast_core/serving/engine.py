@@ -8,6 +8,7 @@ import numpy as np
 from starcast_core.arrays import UNKNOWN, Floats, Ints, Mask
 from starcast_core.data.changes import Change, MovieEdited, Rated
 from starcast_core.data.events import value_of
+from starcast_core.data.list_ids import NO_TRIAL, new_list_id
 from starcast_core.data.times import NO_TIME, now, stamped
 from starcast_core.errors import InputError, NoRatingsError
 from starcast_core.rating.model import CHANCE_LIKED, HIGH, LOW, RATING, Model
@@ -158,17 +159,22 @@ class Engine:
         answers[at] = fitted.predict(users[at], movies[at], times[at])
         return answers, is_known
 
-    def recommend(self, user_id: str, request: ListOptions) -> Recommendations:
-        """A user's list. One with no ratings and no events gets what is popular now."""
+    def recommend(
+        self, user_id: str, request: ListOptions, trial: int = NO_TRIAL
+    ) -> Recommendations:
+        """A user's list. One with no ratings and no events gets what is popular now.
+
+        `trial` is that in which the list is served, for its id.
+        """
         maker = self.list_maker(request)
-        return self._answer(maker, maker.list_for(self.viewer(maker.catalogue, user_id)))
+        return self._answer(maker, maker.list_for(self.viewer(maker.catalogue, user_id)), trial)
 
     def recommend_to_visitor(self, request: VisitorRequest) -> Recommendations:
         """The list of someone with no id, from the ratings and events in the request."""
         maker = self.list_maker(request)
         return self._answer(maker, maker.list_for(self._visitor(maker.catalogue, request)))
 
-    def page(self, who: str | Visitor, rows: Sequence[ListRequest]) -> Page:
+    def page(self, who: str | Visitor, rows: Sequence[ListRequest], trial: int = NO_TRIAL) -> Page:
         """Several lists for a user's id or a visitor. Each leaves out the movies of those above."""
         selector, makers = self.selector, []
         for number, row in enumerate(rows):
@@ -185,7 +191,7 @@ class Engine:
             shown.update(lists[-1].rows.tolist())
         if self.run.serving:
             viewer.predictions([*shown])  # One call takes less time than one for each row.
-        return {"rows": [*map(self._answer, makers, lists, strict=True)]}
+        return {"rows": [self._answer(*own, trial) for own in zip(makers, lists, strict=True)]}
 
     def list_maker(self, request: ListOptions, selector: Selector | None = None) -> ListMaker:
         """Raises InputError, or NoRatingsError for a `min_rating` with no model to tell by."""
@@ -237,12 +243,13 @@ class Engine:
             if not profile.is_as_fitted() or profile.row != rows[id_]
         }
 
-    def _answer(self, maker: ListMaker, listed: Listed) -> Recommendations:
+    def _answer(self, maker: ListMaker, listed: Listed, trial: int = NO_TRIAL) -> Recommendations:
         viewer, request = listed.ranking.viewer, maker.request
         return {
             "user_id": viewer.user_id,
             "user_known": viewer.user_id is not None and viewer.profile.is_known(),
             "run": self.run_id,
+            "list_id": new_list_id(self.run_id, trial),
             "visit": viewer.visit(request),
             "items": items_of(listed, maker.fields, request.explain),
         }

@@ -1,38 +1,29 @@
-"""Keeping an engine in step with the store: its active run, and the changes since."""
+"""Keeping engines in step with the store: its active run, any on trial, and the changes since."""
 
 import logging
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from itertools import compress
 
-from starcast_core.data.changes import Erased
+from starcast_core.data.list_ids import Origin
 from starcast_core.errors import DamagedRunError, DatabaseError, UnavailableError
 from starcast_core.maintenance import erasure
+from starcast_core.online.counter import ListCounter
 from starcast_core.runs import cache, registry
 from starcast_core.runs.cache import CachedRun
 from starcast_core.serving.engine import Engine
-from starcast_core.store import Store, events, log
+from starcast_core.serving.requests import Pair
+from starcast_core.serving.served_run import ServedRun, replay
+from starcast_core.serving.sides import Sides
+from starcast_core.store import Store, events, ratings, trials
 from starcast_core.store.state import read_state
-
-_CHANGES_AT_ONCE = 2000
-"""Read from the log in one transaction, so that a long log needs little memory."""
 
 _logger = logging.getLogger("starcast")
 
 
-@dataclass
-class ServedRun:
-    """The run that a follower answers from: its cache file, and the engine over it."""
-
-    cached: CachedRun
-    engine: Engine
-    cursor: int
-    """The number of the last logged change that the engine has applied."""
-
-
 class Follower:
-    """Polls a store through `refresh`, and keeps `served` up to date with it.
+    """Polls a store through `refresh`, and keeps `served` and `sides` up to date with it.
 
     It is safe to share between threads. Loading a run holds up neither answers nor `catch_up`.
     """
@@ -40,12 +31,19 @@ class Follower:
     def __init__(self, store: Store, warms_up: bool = False) -> None:
         """If it `warms_up`, a run is ready to make lists before it is served."""
         self.store, self._warms_up = store, warms_up
-        self.served: ServedRun | None = None
+        self.counter = ListCounter(store)
+        self._runs: tuple[ServedRun, ...] = ()  # The served one, and then any on trial.
+        self._sides: Sides | None = None
         self.problem: str | None = "Starting."
-        """Why the active run is not the one being served, or is not being followed."""
+        """Why the active run, or the one on trial, is not being served or followed."""
         self._outage: str | None = None
         self._damaged: dict[str, str] = {}  # By a run's token: why it cannot be loaded.
         self._loading, self._applying = threading.Lock(), threading.Lock()
+
+    @property
+    def served(self) -> ServedRun | None:
+        """The active run or, if that cannot be loaded, the one that stands in for it."""
+        return next(iter(self._runs), None)
 
     def require_served(self) -> ServedRun:
         """The served run. Raises UnavailableError, with the cause, if there is none."""
@@ -56,7 +54,16 @@ class Follower:
 
     @property
     def engine(self) -> Engine:
+        """That of the served run, for answers that are the same for all users."""
         return self.require_served().engine
+
+    @property
+    def sides(self) -> Sides:
+        """What answers for a user. Raises UnavailableError, with the cause, if there is no run."""
+        sides = self._sides
+        if sides is None:
+            raise UnavailableError(self.problem or registry.NO_RUN)
+        return sides
 
     def reachable_store(self) -> Store:
         """The store. Raises at once if the last `refresh` could not reach it, to spare a wait."""
@@ -65,11 +72,11 @@ class Follower:
         return self.store
 
     def refresh(self) -> None:
-        """Switch to the active run if it has changed, and apply new changes."""
+        """Switch runs if the active one or the trial has changed, and apply new changes."""
         with self._loading:
             outage = None
             try:
-                self._follow_active_run()
+                self._follow_runs()
             except DatabaseError as error:
                 outage = str(error)
                 raise
@@ -81,21 +88,36 @@ class Follower:
     def catch_up(self) -> None:
         """Apply every change that has been committed so far."""
         with self._applying:
-            if self.served:
-                self._replay(self.served)
+            replay(self.store, self._runs)
 
     def record(self, requests: Sequence[Sequence[events.Posted]]) -> list[int]:
         """Post the events of these requests, and apply them. Return how many each has stored."""
         counts, numbers, posted = events.post(self.store, requests)
         with self._applying, suppress(UnavailableError):  # They are durable, and will be followed.
-            if (served := self.served) and served.cursor == numbers.start - 1:
-                served.engine.apply(
-                    [], posted
-                )  # Nothing came between, so the log need not be read.
-                served.cursor += len(numbers)
-            elif served:
-                self._replay(served)
+            if any(run.cursor != numbers.start - 1 for run in self._runs):
+                replay(self.store, self._runs)
+            else:  # Nothing came between, so the log need not be read.
+                for run in self._runs:
+                    run.engine.apply([], posted)
+                    run.cursor += len(numbers)
         return counts
+
+    def rate(self, new: Sequence[ratings.NewRating]) -> tuple[list[bool], list[float]]:
+        """Post ratings, and apply them. Return whether each was stored, and our errors on those.
+
+        With no rating model loaded, there are no errors.
+        """
+        errors, sides = {}, self._sides
+        if sides and sides.active.run.serving:
+            pairs = [Pair(user_id=own.user_id, movie_id=own.movie_id) for own in new]
+            errors = {
+                given: (Origin(ours["run"], sides.trial_id), ours["rating"] - given.rating)
+                for given, ours in zip(new, sides.predict_pairs(pairs), strict=True)
+            }
+        is_stored = ratings.post(self.store, new, errors)
+        with suppress(UnavailableError):  # They are durable, and will be followed.
+            self.catch_up()
+        return is_stored, [errors[own][1] for own in compress(new, is_stored) if errors]
 
     def erase(self, user_id: str) -> int:
         """Erase a user from the store and this machine's cache. Count their ratings and events.
@@ -109,8 +131,8 @@ class Follower:
             raise
         except UnavailableError:  # What matters of that is checked next.
             pass
-        cached = self.served.cached if self.served else None
-        if not cache.remove_files(self.store, keep=cached) or (cached and cached.unblanked):
+        in_use = [run.cached for run in self._runs]
+        if not cache.remove_files(self.store, in_use) or any(own.unblanked for own in in_use):
             folder = self.store.cache_folder
             remains.append(f"The cache in {folder} cannot be written: erase again once it can.")
         if remains:
@@ -119,61 +141,81 @@ class Follower:
             )
         return count
 
-    def _follow_active_run(self) -> None:
-        """Serve the first of these that loads: the active run, the present one, an earlier one."""
-        served = self.served
-        cursor = served.cursor if served else 0
+    def _follow_runs(self) -> None:
+        """Serve the first of these that loads: the active run, the present one, an earlier one.
+
+        Beside the active one, serve any that is on trial.
+        """
+        before, floor = self._runs, min((run.cursor for run in self._runs), default=0)
         with self.store.reading(live=True) as connection:
             state, stored = read_state(connection), registry.list_runs(connection)
+            trial = trials.present(connection)
         # Otherwise the store was restored from a backup, or pruned while we could not reach it.
-        in_step = served and state.log_floor <= cursor <= state.sequence
-        served_token = served.cached.info.token if served and in_step else None
-        problem = None
-        for info in registry.servable(stored, state.active_run, served_token):
+        in_step = state.log_floor <= floor <= state.sequence
+        loaded = {run.cached.info.token: run for run in before if in_step}
+        problems: list[str] = []
+        candidates = registry.servable(stored, state.active_run, next(iter(loaded), None))
+        served = self._first_to_load(candidates, loaded, problems)
+        if served is None:
+            self._runs, self._sides = (), None
+            problems.append(registry.NONE_ACTIVE if stored else registry.NO_RUN)
+            return self.set_problem(problems[0])
+        on_trial = [info for info in stored if trial and info.id == trial.run_id]
+        tried, failure = None, None
+        try:
+            if trial and served.engine.run_id == trial.active_run_id:
+                tried = self._first_to_load(on_trial, loaded, problems)
+        except DatabaseError:
+            raise
+        except UnavailableError as error:  # No room for a second run must not stop the first.
+            failure = error
+        if self._switch(served, tried, trial if tried else None):
+            cache.remove_others(self.store, [served.cached.info, *on_trial])
+        if failure:
+            raise failure
+        problems += filter(None, (run.cached.store_damage for run in self._runs))
+        return self.set_problem(next(iter(problems), None))
+
+    def _first_to_load(
+        self, candidates: list[registry.RunInfo], loaded: dict[str, ServedRun], problems: list[str]
+    ) -> ServedRun | None:
+        """The first of these runs that is sound. What is wrong with those before joins `problems`.
+
+        One that is `loaded` already, by its token, is only checked.
+        """
+        for info in candidates:
             if info.token not in self._damaged:
                 try:
-                    cached = self._load(info, served_token)
-                    return self.set_problem(problem or cached.store_damage)
+                    if run := loaded.get(info.token):
+                        run.cached.check()
+                    return run or self._load(info)
                 except DamagedRunError as error:
                     self._damaged[info.token] = str(error)
-            problem = problem or self._damaged[info.token]
-        self.served = None
-        return self.set_problem(problem or (registry.NONE_ACTIVE if stored else registry.NO_RUN))
+            problems.append(self._damaged[info.token])
+        return None
 
-    def _load(self, info: registry.RunInfo, served_token: str | None) -> CachedRun:
-        """Serve this run. If it has the `served_token`, it is served already, so only check it."""
-        if self.served and info.token == served_token:
-            self.served.cached.check()
-            return self.served.cached
+    def _load(self, info: registry.RunInfo) -> ServedRun:
         cached = CachedRun(self.store, info)
         fresh = ServedRun(cached, Engine(cached.run, info.id), info.sequence)
         if self._warms_up:
             fresh.engine.warm_up()
-        self._replay(fresh)
-        with self._applying:
-            self._replay(fresh)
-            self.served = fresh
-        _logger.info("Serving run %d.", info.id)
-        return cached
+        replay(self.store, [fresh])
+        return fresh
 
-    def _replay(self, served: ServedRun) -> None:
-        """Apply the logged changes that follow the run's cursor, and move the cursor."""
-        while True:
-            with self.store.reading(live=True) as connection:
-                state = read_state(connection)
-                after = max(served.cursor, state.log_floor)
-                cursor = min(after + _CHANGES_AT_ONCE, state.sequence)
-                if cursor <= after:
-                    return
-                changes = log.read(connection, after, cursor)
-                posted = events.logged(connection, after, cursor)
-            if keys := {change.key for change in changes if isinstance(change, Erased)}:
-                served.cached.erase(keys)
-            more_follow = cursor < state.sequence
-            served.engine.apply(changes, posted, served.cached.unblanked, more_follow)
-            served.cursor = cursor
-            if not more_follow:
-                return
+    def _switch(
+        self, served: ServedRun, tried: ServedRun | None, trial: trials.Trial | None
+    ) -> bool:
+        """Answer from these from now on. Return False if we did so already."""
+        sides = Sides(served.engine, (tried or served).engine, trial, self.counter)
+        if sides == self._sides:
+            return False
+        runs = (served, tried) if tried else (served,)
+        with self._applying:
+            replay(self.store, runs)
+            self._runs, self._sides = runs, sides
+        beside = f", and trying run {trial.run_id}" if trial else ""
+        _logger.info("Serving run %d%s.", served.engine.run_id, beside)
+        return True
 
     def set_problem(self, problem: str | None) -> None:
         """Set `problem`, and log it if it is new."""

@@ -78,6 +78,7 @@ class VisitorRating(TypedDict):
 @with_config(ConfigDict(extra="forbid"))
 class PostedRating(VisitorRating):
     user_id: Id
+    list_id: NotRequired[Id | None]
 
 
 @with_config(ConfigDict(extra="forbid"))

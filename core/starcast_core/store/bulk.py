@@ -3,7 +3,7 @@
 A call for each row is slow, and in a busy worker each also waits its turn for the interpreter.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -27,24 +27,23 @@ def upsert(
     Each replaces a stored row with its key. Give `where`, a condition for that, if few have one.
     Rows are written, and so locked, in their order.
     """
-    target = f"INTO {table.name} ({', '.join(table.c.keys())})"
-    keys = ", ".join(table.primary_key.columns.keys())
-    changes = ", ".join(f"{c.name} = excluded.{c.name}" for c in table.c if not c.primary_key)
-    replacing = f"ON CONFLICT ({keys}) DO UPDATE SET {changes} WHERE {where or 'TRUE'}"
+    replacing = _on_conflict(table, "excluded.{0}") + f" WHERE {where or 'TRUE'}"
     for batch in batches(rows):
-        if connection.dialect.name == "sqlite":
-            source = "VALUES " + ", ".join([f"({', '.join('?' * len(table.c))})"] * len(batch))
-            parameters = tuple(chain.from_iterable(batch))
+        source, parameters = _as_query(connection, table.c, batch)
+        if where and connection.dialect.name == "sqlite":
             # This cannot fail half-way, so SQLite need not first copy each page that it touches.
-            adding = f"INSERT OR IGNORE {target} {source}"
-            if where and connection.exec_driver_sql(adding, parameters).rowcount == len(batch):
+            adding = f"INSERT OR IGNORE {_into(table)} {source}"
+            if connection.exec_driver_sql(adding, parameters).rowcount == len(batch):
                 continue
-        else:
-            types = (column.type.compile(connection.dialect) for column in table.c)
-            cells = (f"(cells->>{at})::{kind}" for at, kind in enumerate(types))
-            source = f"SELECT {', '.join(cells)} FROM jsonb_array_elements(%s::jsonb) AS cells"
-            parameters = (msgspec.json.encode(batch).decode(),)
-        connection.exec_driver_sql(f"INSERT {target} {source} {replacing}", parameters)
+        connection.exec_driver_sql(f"INSERT {_into(table)} {source} {replacing}", parameters)
+
+
+def add(connection: sa.Connection, table: sa.Table, rows: Sequence[Sequence[Any]]) -> None:
+    """`upsert`, but a row's numbers are added to those of a stored row with its key."""
+    adding = _on_conflict(table, table.name + ".{0} + excluded.{0}")
+    for batch in batches(rows):
+        source, parameters = _as_query(connection, table.c, batch)
+        connection.exec_driver_sql(f"INSERT {_into(table)} {source} {adding}", parameters)
 
 
 def select(connection: sa.Connection, columns: str, rest: str, *parameters: Any) -> list[list[Any]]:
@@ -73,3 +72,44 @@ def select_by_key(
         for batch in batches(keys)
         for row in select(connection, ", ".join(names), rest, msgspec.json.encode(batch).decode())
     ]
+
+
+def stored_among(
+    connection: sa.Connection, table: sa.Table, keys: Sequence[Sequence[Any]], where: str = "TRUE"
+) -> list[list[Any]]:
+    """`select` the whole rows that have these primary keys, and meet the condition `where`."""
+    columns = table.primary_key.columns
+    names, found = ", ".join(f"given_{column.name}" for column in columns), []
+    is_given = " AND ".join(f"{column.name} = given_{column.name}" for column in columns)
+    for batch in batches(keys):
+        source, parameters = _as_query(connection, columns, batch)
+        rest = (  # With CROSS JOIN, SQLite looks each key up and never scans the table.
+            f"FROM (WITH given ({names}) AS ({source}) SELECT * FROM given) AS given "
+            f"CROSS JOIN {table.name} WHERE {is_given} AND {where}"
+        )
+        found += select(connection, ", ".join(table.c.keys()), rest, *parameters)
+    return found
+
+
+def _into(table: sa.Table) -> str:
+    return f"INTO {table.name} ({', '.join(table.c.keys())})"
+
+
+def _on_conflict(table: sa.Table, new_value: str) -> str:
+    """The clause that sets each column outside the key to `new_value`, where {0} is its name."""
+    keys = ", ".join(table.primary_key.columns.keys())
+    changes = (f"{c.name} = {new_value.format(c.name)}" for c in table.c if not c.primary_key)
+    return f"ON CONFLICT ({keys}) DO UPDATE SET {', '.join(changes)}"
+
+
+def _as_query(
+    connection: sa.Connection, columns: Iterable[sa.Column[Any]], rows: Sequence[Sequence[Any]]
+) -> tuple[str, tuple[Any, ...]]:
+    """SQL that gives these rows, whose cells are for these columns, and its parameters."""
+    if connection.dialect.name == "sqlite":
+        marks = f"({', '.join('?' * len(rows[0]))})"
+        return f"VALUES {', '.join([marks] * len(rows))}", tuple(chain.from_iterable(rows))
+    types = (column.type.compile(connection.dialect) for column in columns)
+    cells = ", ".join(f"(cells->>{at})::{kind}" for at, kind in enumerate(types))
+    source = f"SELECT {cells} FROM jsonb_array_elements(%s::jsonb) AS cells"
+    return source, (msgspec.json.encode(rows).decode(),)

@@ -20,6 +20,12 @@ def latest(connection: sa.Connection) -> int:
     return int(connection.exec_driver_sql(query).scalar_one())
 
 
+def keys_since(connection: sa.Connection, timestamp: int) -> list[str]:
+    """The keys of the erasures from that time on."""
+    column = tables.erasures.c
+    return list(connection.scalars(sa.select(column.key).where(column.timestamp >= timestamp)))
+
+
 def dates_of(connection: sa.Connection, user_ids: Iterable[str]) -> dict[str, int]:
     """The date on which each of these users was erased, by their id. Others are left out."""
     ids = {erasure_key(user_id): user_id for user_id in user_ids}

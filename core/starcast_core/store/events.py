@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from starcast_core.data.events import Event, value_of
+from starcast_core.data.events import Event, counts, value_of
+from starcast_core.data.list_ids import origin_of
 from starcast_core.data.times import DAY, MAX_AHEAD, NO_TIME, now
-from starcast_core.store import bulk, erasures, log, precedence, tables
+from starcast_core.store import bulk, earnings, erasures, log, precedence, tables, versions
 from starcast_core.store.database import Store
+from starcast_core.store.earnings import Earning
 
 Posted = Mapping[str, Any]
 """An event as a caller gives it: the fields of `Event`, of which the last three are optional."""
@@ -44,7 +46,7 @@ def post(store: Store, requests: Sequence[Sequence[Posted]]) -> Commit:
     with store.writing(live=True) as connection:
         numbers, moment = log.take_numbers(connection, sum(map(len, requests))), now()
         rows: dict[tuple[Any, ...], tuple[Any, ...]] = {}
-        pending, counts = iter(numbers), []
+        pending, sizes = iter(numbers), []
         for request in _less_erased(connection, requests, moment):
             own: dict[tuple[Any, ...], tuple[Any, ...]] = {}
             for event, number in zip(request, pending, strict=False):
@@ -55,9 +57,29 @@ def post(store: Store, requests: Sequence[Sequence[Posted]]) -> Commit:
                 total, list_id = own[key][4:6] if key in own else (0.0, None)
                 own[key] = (*key, total + value_of(event), event.get("list_id") or list_id, number)
             rows |= own
-            counts.append(len(own))
-        bulk.upsert(connection, tables.events, sorted(rows.values()), _IS_NEWS)
-    return Commit(counts, numbers, sorted(rows.values(), key=itemgetter(-1)))
+            sizes.append(len(own))
+        in_order = sorted(rows.values())
+        earned = _earned(connection, in_order)
+        bulk.upsert(connection, tables.events, in_order, _IS_NEWS)
+        earnings.credit(connection, earned)
+    return Commit(sizes, numbers, sorted(rows.values(), key=itemgetter(-1)))
+
+
+def _earned(connection: sa.Connection, rows: list[tuple[Any, ...]]) -> list[Earning]:
+    """What lists earn by these rows, which are about to be stored.
+
+    A row earns nothing if it is stored with a list's id already, or is a return or the like.
+    """
+    list_ids = {row[5] for row in rows}
+    origins = {id_: origin for id_ in list_ids if (origin := origin_of(id_))}
+    found = {
+        row[:4]: Earning(origins[row[5]], row[0], row[2])
+        for row in rows
+        if row[5] in origins and (row[4] > 0 or counts(row[2], row[4]))
+    }
+    for stored in bulk.stored_among(connection, tables.events, [*found], "list_id IS NOT NULL"):
+        del found[tuple(stored[:4])]
+    return list(found.values())
 
 
 def _less_erased(
@@ -135,7 +157,9 @@ def prune(
             last = connection.scalar(ahead.offset(_PRUNED_AT_ONCE).limit(1))
         users = (column.user_id > done) & (sa.true() if last is None else column.user_id <= last)
         with store.writing(exclusive=True) as connection:
-            count += connection.execute(sa.delete(tables.events).where(users, is_old)).rowcount
+            if gone := connection.execute(sa.delete(tables.events).where(users, is_old)).rowcount:
+                versions.count_import(connection)
+        count += gone
         if last is None:
             return count
         done = last

@@ -1,16 +1,21 @@
 """Ratings that are posted, undone or read while a caller waits. Imports have their own path."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from starcast_core.data.changes import Rated
+from starcast_core.data.events import LIKED, RATED
+from starcast_core.data.list_ids import Origin, origin_of
+from starcast_core.data.scale import Scale
 from starcast_core.data.times import now, stamped
 from starcast_core.errors import NotFoundError
-from starcast_core.store import erasures, log, precedence, tables
+from starcast_core.store import bulk, earnings, erasures, log, precedence, tables
 from starcast_core.store.database import Store
+from starcast_core.store.earnings import Earning
 from starcast_core.store.state import read_state
 
 _ROWS_AT_ONCE = 500
@@ -24,9 +29,14 @@ class NewRating(NamedTuple):
     movie_id: str
     rating: float
     timestamp: int | None = None
+    list_id: str | None = None
 
 
-def post(store: Store, new: Sequence[NewRating]) -> list[bool]:
+Errors = Mapping[NewRating, tuple[Origin, float]]
+"""For some new ratings: the run that predicted each just before, and by how much it was off."""
+
+
+def post(store: Store, new: Sequence[NewRating], errors: Errors | None = None) -> list[bool]:
     """Store and log ratings, in one transaction. Raises InputError if any is off the scale.
 
     Return whether each was stored. One is not if a later rating, deletion or erasure beats it.
@@ -41,17 +51,21 @@ def post(store: Store, new: Sequence[NewRating]) -> list[bool]:
             for at, rating in enumerate(new)
             if precedence.may_be_posted(rating.timestamp, erased.get(rating.user_id), moment)
         ]
+        counted = {own[:2] for own in new if errors or own.list_id}
+        before = {
+            tuple(row[:3]) for row in bulk.stored_among(connection, tables.ratings, [*counted])
+        }
         is_stored = [False] * len(new)
         for batch in _in_batches(new, allowed):
             won = _upsert(connection, [new[at] for at in batch], moment)
             for at in batch:
                 is_stored[at] = new[at][:2] in won
-        written = [
-            Rated(*rating[:3], stamped(rating.timestamp, moment))
-            for rating, stored in zip(new, is_stored, strict=True)
-            if stored
-        ]
-        log.append(connection, written)
+        stored = list(compress(new, is_stored))
+        log.append(connection, [Rated(*own[:3], stamped(own.timestamp, moment)) for own in stored])
+        news = {own[:3]: own for own in stored if own[:3] not in before}.values()  # No repeats.
+        earnings.credit(connection, [each for own in news for each in _earned(own, scale)])
+        if errors:
+            earnings.add_errors(connection, (errors[own] for own in news if own in errors))
     return is_stored
 
 
@@ -76,6 +90,13 @@ def ratings_of(store: Store, user_id: str) -> list[tuple[str, float, int | None]
     )
     with store.reading(live=True) as connection:
         return [(movie, rating, date) for movie, rating, date in connection.execute(query)]
+
+
+def _earned(rating: NewRating, scale: Scale) -> list[Earning]:
+    """What the list earns whose id this rating carries."""
+    origin = origin_of(rating.list_id)
+    kinds = [RATED, LIKED] if rating.rating >= scale.liked else [RATED]
+    return [Earning(origin, rating.user_id, kind) for kind in kinds] if origin else []
 
 
 def _in_batches(new: Sequence[NewRating], positions: list[int]) -> list[list[int]]:

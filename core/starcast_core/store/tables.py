@@ -96,6 +96,7 @@ runs = sa.Table(
     sa.Column("size", sa.BigInteger, nullable=False),
     sa.Column("was_active", sa.Boolean, nullable=False),
     sa.Column("held_back", sa.Text),  # Why `train` did not activate it.
+    sa.Column("imports", sa.BigInteger),  # See `DataVersion`. Null in runs before format 8.
 )
 
 run_parts = sa.Table(
@@ -107,6 +108,79 @@ run_parts = sa.Table(
     sa.Column("checksum", sa.Text, nullable=False),
     sa.Column("data", sa.LargeBinary, nullable=False),
 )
+
+imports = sa.Table(
+    "starcast_imports",  # One row at most: see `versions.py`.
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("count", sa.BigInteger, nullable=False),
+)
+
+training = sa.Table(
+    "starcast_training",  # One row at most: see `training.py`.
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("holder", sa.Text),  # Of the lease.
+    sa.Column("expires", sa.Double),
+    sa.Column("result", sa.Text),  # This and the rest are of the last job that ended.
+    sa.Column("message", sa.Text),
+    sa.Column("started", sa.Double),
+    sa.Column("ended", sa.Double),
+    sa.Column("failures", sa.Integer),
+)
+
+trials = sa.Table(
+    "starcast_trials",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("run_id", sa.Integer, nullable=False),
+    sa.Column("active_run_id", sa.Integer, nullable=False),
+    sa.Column("share", sa.Double, nullable=False),
+    sa.Column("goal", sa.JSON, nullable=False),
+    sa.Column("started", sa.BigInteger, nullable=False),
+    sa.Column("report", sa.Text),  # As JSON. Null until the trial has ended.
+)
+
+served = sa.Table(
+    "starcast_served",  # Rows with the same run and trial add up: see `served.py`.
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("run_id", sa.Integer, nullable=False),
+    sa.Column("trial_id", sa.Integer, nullable=False),
+    sa.Column("lists", sa.BigInteger, nullable=False),
+    sa.Column("ceiling", sa.BigInteger, nullable=False),  # This and the next are a `UserSketch`.
+    sa.Column("hashes", sa.LargeBinary, nullable=False),
+)
+
+event_counts = sa.Table(
+    "starcast_event_counts",  # Of the events and ratings that carried a list's id.
+    metadata,
+    sa.Column("run_id", sa.Integer, primary_key=True),
+    sa.Column("trial_id", sa.Integer, primary_key=True),
+    sa.Column("event", _Id, primary_key=True),
+    sa.Column("count", sa.BigInteger, nullable=False),
+)
+
+trial_counts = sa.Table(
+    "starcast_trial_counts",  # The same by user, for only the present trial.
+    metadata,
+    sa.Column("user_id", _Id, primary_key=True),
+    sa.Column("run_id", sa.Integer, primary_key=True),
+    sa.Column("event", _Id, primary_key=True),
+    sa.Column("count", sa.BigInteger, nullable=False),
+)
+
+live_errors = sa.Table(
+    "starcast_live_errors",  # Of predictions, against the ratings that were then posted.
+    metadata,
+    sa.Column("run_id", sa.Integer, primary_key=True),
+    sa.Column("trial_id", sa.Integer, primary_key=True),
+    sa.Column("count", sa.BigInteger, nullable=False),
+    sa.Column("squared_error", sa.Double, nullable=False),
+)
+
+RUN_TABLES = served, event_counts, live_errors
+"""What was counted of each run. Deleting a run deletes its rows from these."""
 
 USER_TABLES = [table for table in metadata.sorted_tables if "user_id" in table.c]
 """Erasing a user deletes their rows from each of these."""

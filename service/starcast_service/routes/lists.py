@@ -30,7 +30,7 @@ async def recommend(
     `explain` shows the user's own ratings and events, so a read key cannot ask for it.
     """
     _check_key(caller, [query])
-    return _counted(service, service.follower.engine.recommend(user_id, query))
+    return _counted(service, service.follower.sides.recommend(user_id, query))
 
 
 @router.post("/users/{user_id}/recommendations")
@@ -39,28 +39,28 @@ async def recommend_by_rules(
 ) -> Recommendations:
     """The same, with rules on any attribute, or for a product page or a basket."""
     _check_key(caller, [body])
-    return _counted(service, service.follower.engine.recommend(user_id, body))
+    return _counted(service, service.follower.sides.recommend(user_id, body))
 
 
 @router.post("/users/{user_id}/page")
 async def page(service: TheService, caller: TheCaller, user_id: PathId, body: PageRequest) -> Page:
     """Several lists, each with its own source and rules. No movie is in two of them."""
     _check_key(caller, body.rows)
-    answer = service.follower.engine.page(user_id, body.rows)
+    answer = service.follower.sides.page(user_id, body.rows)
     _counted(service, answer["rows"][0])
     return answer
 
 
 @router.post("/recommendations")
 async def recommend_to_visitor(service: TheService, body: VisitorRequest) -> Recommendations:
-    """A list for a visitor who has no id. Nothing is stored."""
-    return service.follower.engine.recommend_to_visitor(body)
+    """A list for a visitor who has no id. Nothing of theirs is stored."""
+    return service.follower.sides.recommend_to_visitor(body)
 
 
 @router.post("/page")
 async def page_for_visitor(service: TheService, body: VisitorPageRequest) -> Page:
-    """Several lists for a visitor who has no id. Nothing is stored."""
-    return service.follower.engine.page(body, body.rows)
+    """Several lists for a visitor who has no id. Nothing of theirs is stored."""
+    return service.follower.sides.page_for_visitor(body, body.rows)
 
 
 def _check_key(caller: Caller, requests: Iterable[ListOptions]) -> None:

@@ -66,7 +66,7 @@ class Predictions(TypedDict):
 @router.post("/predict")
 async def predict(service: TheService, body: PredictRequest) -> Prediction:
     """What would this user rate this movie? An unknown id gets the best answer there is."""
-    answer = service.follower.engine.predict(body, body.get("model"))
+    answer = service.follower.sides.predict(body, body.get("model"))
     service.metrics.add(
         lookups=1,
         predictions=1,
@@ -78,16 +78,16 @@ async def predict(service: TheService, body: PredictRequest) -> Prediction:
 
 @router.post("/predict/batch", response_model=Predictions, max_body_size=MAX_BATCH_BODY)
 async def predict_batch(service: TheService, body: BatchRequest) -> bytes:
-    """Many pairs at once, answered in order, all by one run."""
-    engine, slices = service.follower.engine, []
+    """Many pairs at once, answered in order, all by one run or, in a trial, by the same two."""
+    sides, slices = service.follower.sides, []
     unchecked: list[Any] = body.pairs
-    model, _ = engine.model(body.model)
+    sides.active.model(body.model)  # Even an empty batch is told of a wrong one.
     for start in range(0, len(unchecked), _SLICE):
         try:
             pairs = _check_pairs(encode(unchecked[start : start + _SLICE]))
         except ValidationError as error:
             raise InputError(causes_of(error, "pairs", start)) from None
-        answers = engine.predict_pairs(pairs, model)
+        answers = sides.predict_pairs(pairs, body.model)
         slices.append(msgspec.Raw(encode(answers)[1:-1]))
         service.metrics.add(
             lookups=len(answers),

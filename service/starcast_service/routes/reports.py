@@ -1,4 +1,4 @@
-"""What training measured."""
+"""What training measured, and what runs earn with real users."""
 
 import asyncio
 from typing import Annotated, Any
@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import Query
 from pydantic import Field
 
+from starcast_core.online.report import OnlineReport
 from starcast_core.options import DEFAULT_M
 from starcast_core.ranking.report import RankingReport
 from starcast_core.rating.report import RmseReport
@@ -49,6 +50,12 @@ async def rmse(service: TheService, query: Annotated[RunChoice, Query()]) -> Jso
 async def ranking(service: TheService, query: Annotated[RunChoice, Query()]) -> JsonResponse:
     """The quality of lists, beside two baselines."""
     return JsonResponse(await _report(service, "ranking", query.run))
+
+
+@router.get("/metrics/online", response_model=OnlineReport)
+async def online(service: TheService) -> JsonResponse:
+    """What each run's lists earn, on all workers and replicas, and the verdict of any trial."""
+    return JsonResponse(await asyncio.to_thread(service.online.latest))
 
 
 @router.get("/analysis", response_model=dict[str, Any])

@@ -21,7 +21,7 @@ from starcast_training.dataset import splits
 from starcast_training.dataset.loading import Dataset
 from starcast_training.dataset.timelines import Timelines
 from starcast_training.evaluation.held_out import COLUMNS, HeldOutPredictions, held_out_pairs
-from starcast_training.evaluation.model_selection import run_trial
+from starcast_training.evaluation.model_selection import fit_and_measure
 from starcast_training.ranking import given_split
 from starcast_training.ranking.goals import choose_goal
 from starcast_training.ranking.metrics import LIST_LENGTH
@@ -119,13 +119,13 @@ def _measure_ratings(
     pairs, scale = held_out_pairs(dataset, split, test), split.kept.scale
     fitted = fit_own_models(own_models, dataset, split)
     theirs = {own.name: to_scale(own.predict(pairs), scale) for own in fitted}
-    trial = run_trial(dataset, split, options.for_training(), progress)
+    measured = fit_and_measure(dataset, split, options.for_training(), progress)
     unknown: dict[str, Any] = {"label": "", "validation_rmse": None, "params": {}, "curves": {}}
     rows = [ModelMetrics(model=own.name, fit_seconds=own.seconds, **unknown) for own in fitted]
     return _FoldRatings(
-        FoldMetrics({row.model: row for row in trial.metrics + rows}, count),
-        HeldOutPredictions(pairs, split.held_out.values, trial.predicted | theirs),
-        dict(lists.predictors_of(dataset, split, trial.models, fitted)) if options.k else {},
+        FoldMetrics({row.model: row for row in measured.metrics + rows}, count),
+        HeldOutPredictions(pairs, split.held_out.values, measured.predicted | theirs),
+        dict(lists.predictors_of(dataset, split, measured.models, fitted)) if options.k else {},
     )
 
 

@@ -22,6 +22,7 @@ from starcast_core.store import Store, attribute_types, events, sqlite, tables
 from starcast_core.store.movies import MOVIES, read_movies
 from starcast_core.store.state import read_state
 from starcast_core.store.users import USERS
+from starcast_core.store.versions import DataVersion, read_version
 from starcast_training.dataset.loading import Contents, Partition, StoredAttributes
 from starcast_training.schema import EVENT_SCHEMA, SCHEMA
 
@@ -65,12 +66,12 @@ class PostgresPages(NamedTuple):
 
 
 class Snapshot(NamedTuple):
-    """`sequence` is the last logged change that it includes, and `count` its rows to learn from.
+    """The store's data at one `version`. `count` is the number of its rows to learn from.
 
     The sources of its `contents` are for `read_partition`, until `release` or the block's end.
     """
 
-    sequence: int
+    version: DataVersion
     count: int  # type: ignore[assignment]
     n_movies: int
     contents: Contents
@@ -104,7 +105,8 @@ def take_snapshot(store: Store, options: FitOptions) -> Iterator[Snapshot]:
             since,
             shown if n_impressions else (),
         )
-        yield Snapshot(state.sequence, n_ratings + n_events, len(movies), contents, stack.close)
+        version = read_version(connection)
+        yield Snapshot(version, n_ratings + n_events, len(movies), contents, stack.close)
 
 
 def read_partition(source: SqliteRange | PostgresPages) -> Partition:

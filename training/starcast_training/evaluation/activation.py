@@ -6,7 +6,7 @@ from starcast_core.errors import DamagedRunError, HeldBackError
 from starcast_core.options import Activation
 from starcast_core.runs import registry
 from starcast_core.runs.run import Run
-from starcast_core.store import Store
+from starcast_core.store import Store, trials
 from starcast_core.store.state import read_state
 from starcast_training.compute.cluster import one_blas_thread
 from starcast_training.evaluation import soundness
@@ -16,7 +16,10 @@ _FEWEST_PAIRS = 0.01
 
 
 def decide(store: Store, saved: registry.RunInfo, run: Run, when: Activation) -> None:
-    """Activate the run if `when` allows it. Raises HeldBackError if it fails a check."""
+    """Activate the run if `when` allows it, and no trial is on.
+
+    Raises HeldBackError if it fails a check.
+    """
     if when == "never":
         return
     try:
@@ -28,7 +31,10 @@ def decide(store: Store, saved: registry.RunInfo, run: Run, when: Activation) ->
     if reason:
         registry.hold_back(store, saved, reason)
         raise HeldBackError(saved.id, reason)
-    registry.activate(store, saved, unless_newer=True)  # Two jobs may have trained at once.
+    with store.writing(exclusive=True) as connection:
+        is_overtaken = (read_state(connection).active_run or 0) > saved.id  # By another job.
+        if not (is_overtaken or trials.present(connection)):
+            registry.activate(connection, saved)
 
 
 def _fault_of(store: Store, saved: registry.RunInfo, run: Run) -> str | None:

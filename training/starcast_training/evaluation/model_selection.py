@@ -45,7 +45,7 @@ class TunedRecipe(NamedTuple):
         return Model(scorer, ratings.scale, self.error_quantiles, self.chance_curve)
 
 
-class Trial(NamedTuple):
+class MeasuredModels(NamedTuple):
     """The models that were tuned and fitted on what a split kept, and how they did on the rest."""
 
     tuned: list[TunedRecipe]
@@ -84,7 +84,9 @@ def tune(
     return models, len(validation.values)
 
 
-def run_trial(dataset: Dataset, split: Split, options: TrainOptions, progress: Progress) -> Trial:
+def fit_and_measure(
+    dataset: Dataset, split: Split, options: TrainOptions, progress: Progress
+) -> MeasuredModels:
     """Nothing that is decided or fitted here depends on a held-out rating."""
     train, held_out = split.kept, split.held_out
     recipes, n_validation = tune(recipes_for(options, train), train, options, progress)
@@ -113,7 +115,7 @@ def run_trial(dataset: Dataset, split: Split, options: TrainOptions, progress: P
         for name, errors in replay(dataset, split, models, options.seed).items():
             metrics[name].rmse_replay, n_replayed = root_mean_square(errors), len(errors)
     counts = n_validation, n_cold, n_replayed
-    return Trial(recipes, models, list(metrics.values()), predicted, *counts)
+    return MeasuredModels(recipes, models, list(metrics.values()), predicted, *counts)
 
 
 def tune_and_evaluate(
@@ -129,25 +131,29 @@ def tune_and_evaluate(
     split = (
         splits.split_test(ratings, options) if test is None else splits.split_given(dataset, test)
     )
-    trial = run_trial(dataset, split, options, progress)
+    measured = fit_and_measure(dataset, split, options, progress)
     protocol = Protocol(
         description="",
         split=options.split if test is None else "file",
         seed=options.seed,
         ratings=ratings.count,
         train=split.kept.count,
-        validation=trial.n_validation,
+        validation=measured.n_validation,
         test=len(split.held_out.values),
-        test_cold=trial.n_cold,
+        test_cold=measured.n_cold,
         test_in_store=ratings.count - split.kept.count,
-        replayed=trial.n_replayed,
+        replayed=measured.n_replayed,
         options=options,
     )
     protocol.description = _describe(protocol)
-    serving = min(trial.tuned[::-1], key=_preference).recipe.name
-    report = RmseReport(run=0, serving=serving, protocol=protocol, models=trial.metrics)
+    serving = min(measured.tuned[::-1], key=_preference).recipe.name
+    report = RmseReport(run=0, serving=serving, protocol=protocol, models=measured.metrics)
     pairs = held_out_pairs(dataset, split, test)
-    return trial.tuned, report, HeldOutPredictions(pairs, split.held_out.values, trial.predicted)
+    return (
+        measured.tuned,
+        report,
+        HeldOutPredictions(pairs, split.held_out.values, measured.predicted),
+    )
 
 
 def _preference(tuned: TunedRecipe) -> tuple[bool, float, bool]:

@@ -15,7 +15,16 @@ from starcast_core.data.times import NO_TIME, now
 from starcast_core.errors import InputError
 from starcast_core.options import ImportOptions
 from starcast_core.progress import Progress, quietly
-from starcast_core.store import Store, attribute_types, erasures, movies, precedence, state, tables
+from starcast_core.store import (
+    Store,
+    attribute_types,
+    erasures,
+    movies,
+    precedence,
+    state,
+    tables,
+    versions,
+)
 from starcast_core.store.edits import Editor
 from starcast_core.store.users import USERS
 from starcast_training.ingest import download, merging
@@ -78,6 +87,7 @@ class _Importer:
         self._movies: Described | None = None
         self._users: Described | None = None
         self._own_movies: dict[str, dict[str, Any]] = {}  # Those that a site's export describes.
+        self._changes = 0  # Rows of any table that were added or changed.
         self.summary = ImportSummary(asked.dry_run)
         with store.reading() as connection:
             self._store_scale = self._check_store(connection, asked.scale)
@@ -160,9 +170,12 @@ class _Importer:
                 ):
                     # If there is no rating, the state's lock now keeps posts from adding any.
                     state.set_scale(connection, scale, is_sample=self._is_sample)
+                    self._changes += scale != before.scale
             if rows is not None:
                 self._store_rows(connection, rows, erased, is_emptied)
             changed = self._store_descriptions(connection, erased)
+            if self._changes and not asked.dry_run:
+                versions.count_import(connection)
             has_runs = state.has_rows(connection, tables.runs)
         self.summary.scale = scale
         if has_runs and not asked.dry_run:
@@ -223,7 +236,9 @@ class _Importer:
             outcomes = merging.merge(connection, rows, self._asked.overwrite, dry_run, progress)
         if events is not None and events is not rows:
             _drop_erased(events, erased)
-            store_events(connection, events, is_emptied, dry_run, progress)
+            unrated = store_events(connection, events, is_emptied, dry_run, progress)
+            self._changes += unrated.added + unrated.changed
+        self._changes += outcomes.added + outcomes.changed
         summary.added, summary.changed, summary.unchanged, summary.superseded, _ = outcomes
 
     def _store_descriptions(
@@ -242,6 +257,7 @@ class _Importer:
                 done.added, done.changed, done.unchanged, done.kept
             )
             changed = done.fields
+            self._changes += len(done.fields)
         if self._users:
             self._progress("Storing users")
             left_out = set(erased_among(self._users.edits, erased)) if erased else set()
@@ -250,6 +266,7 @@ class _Importer:
             summary.of_users = DescriptionCounts(
                 done.added, done.changed, done.unchanged, done.kept, len(left_out)
             )
+            self._changes += len(done.fields)
         return changed
 
     def _replaces_all(self, connection: sa.Connection) -> bool:
@@ -319,6 +336,8 @@ def set_scale(store: Store, scale: Scale, *, replace_sample: bool, dry_run: bool
             if before.is_sample:
                 state.empty(connection)
             state.set_scale(connection, scale, is_sample=False)
+            if scale != before.scale:
+                versions.count_import(connection)
 
 
 def _keep_sample_apart(before: state.State, is_sample: bool, replace_sample: bool) -> None:

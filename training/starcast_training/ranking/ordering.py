@@ -82,8 +82,8 @@ def learn_ordering(timelines: Timelines, fitter: Fitter, options: TrainOptions) 
         return ordering
 
     def quality_with(worths: Floats) -> tuple[Floats, Ints]:
-        trial = ordering._replace(worths=worths).applied_to
-        return folds.quality_of_lists(trial, uses[-1], _TUNING_MOMENTS)
+        candidate = ordering._replace(worths=worths).applied_to
+        return folds.quality_of_lists(candidate, uses[-1], _TUNING_MOMENTS)
 
     for use in uses:
         scored = folds.examples(ordering.applied_to, use, _TUNING_MOMENTS, "scores")

@@ -46,13 +46,13 @@ def tune_blend(start: Floats, methods: Ints, examples: Examples) -> Floats:
         best = quality(total, examples)
         for channel in [at for at in tuned if (methods[at] <= Method.HAD) == can_propose] * _ROUNDS:
             weight = blend[channel]
-            for trial in [weight * step for step in _STEPS] if weight else _FROM_NOTHING:
-                changed = total + np.float32(trial - blend[channel]) * by_channel[channel]
+            for candidate in [weight * step for step in _STEPS] if weight else _FROM_NOTHING:
+                changed = total + np.float32(candidate - blend[channel]) * by_channel[channel]
                 found = quality(changed, examples)
-                if (trial or methods[channel] not in _KEPT) and standard_errors(
+                if (candidate or methods[channel] not in _KEPT) and standard_errors(
                     found - best, examples.users
                 ) > 1:
-                    blend[channel], total, best = trial, changed, found
+                    blend[channel], total, best = candidate, changed, found
     if blend[tuned].any():  # The fixed ones keep their strength beside the rest.
         blend[tuned] *= np.linalg.norm(start[tuned]) / np.linalg.norm(blend[tuned])
     return blend
@@ -74,8 +74,8 @@ def tune_worths(
     worths, (best, users) = start, quality_with(start)
     for code in codes:
         for worth in _WORTHS[bool(goal.kinds.is_goal[code]) :]:
-            trial = np.where(np.arange(len(worths)) == code, np.float32(worth), worths)
-            found = best if trial[code] == worths[code] else quality_with(trial)[0]
+            candidate = np.where(np.arange(len(worths)) == code, np.float32(worth), worths)
+            found = best if candidate[code] == worths[code] else quality_with(candidate)[0]
             if standard_errors(found - best, users) > 1:
-                worths, best = trial, found
+                worths, best = candidate, found
     return worths

@@ -1,0 +1,1 @@
+"""What runs earn with real users, and trials of one run against another."""
