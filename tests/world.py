@@ -105,6 +105,13 @@ def listed(answer):
     return [item["movie_id"] for item in answer["items"]]
 
 
+def without_ids(answer):
+    """The answer less each `list_id`, which no two lists share."""
+    if isinstance(answer, dict):
+        return {key: without_ids(own) for key, own in answer.items() if key != "list_id"}
+    return [without_ids(own) for own in answer] if isinstance(answer, list) else answer
+
+
 def camp_share(answer, camp):
     """The share of a list's movies that are of this camp: 0 for the even ones, 1 for the odd."""
     return np.mean([int(id_[1:]) % 2 == camp for id_ in listed(answer)])

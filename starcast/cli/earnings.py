@@ -4,7 +4,7 @@ from collections import Counter
 
 from starcast.cli.shared import out
 from starcast.cli.tables import utc
-from starcast_core.online.report import Comparison, OnlineReport, RunFigures, TrialReport
+from starcast_core.online.report import OnlineReport, RunFigures, TrialComparison, TrialReport
 from starcast_core.runs.registry import NO_RUN
 from starcast_core.text_table import tabulate
 
@@ -63,7 +63,7 @@ def _table_of_runs(runs: list[RunFigures]) -> str:
     return tabulate(("Run", "Lists", "Users", *kinds, "Live RMSE"), rows)
 
 
-def _cells(comparison: Comparison) -> list[str]:
+def _cells(comparison: TrialComparison) -> list[str]:
     lift, interval = comparison["lift"], comparison["interval"]
     return [
         f"{comparison['active_per_user']:.4f}",

@@ -11,7 +11,7 @@ from starcast import Starcast
 from starcast_core.serving import user_records
 from tests import world
 from tests.operations.test_erasing import holders
-from tests.world import START, camp_share, listed
+from tests.world import START, camp_share, listed, without_ids
 
 
 def event(user, movie, kind="view", **more):
@@ -135,8 +135,10 @@ def test_other_workers_and_later_runs_have_each_event_once(trained):
         events = [event("new", f"m{2 * n}", timestamp=START + n) for n in range(5)]
         assert server.client.post("/events", json={"events": events}).is_success
         eventually(lambda: starcast.recommend("new")["user_known"])
-        expected = starcast.recommend("new")
-        eventually(lambda: server.client.get("/users/new/recommendations").json() == expected)
+        expected = without_ids(starcast.recommend("new"))
+        eventually(
+            lambda: without_ids(server.client.get("/users/new/recommendations").json()) == expected
+        )
         starcast.train(preset="fast", models=["movie"])
         for run in 2, 1:
             starcast.activate(run)

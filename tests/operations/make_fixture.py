@@ -23,31 +23,40 @@ USERS = "u0", "u1", "erased", "newcomer"
 def answers(starcast):
     pairs = [(user, movie, world.START) for user in USERS for movie in ("m1", "added")]
     newer = {}
+
+    def recommend(*arguments, **options):
+        return world.without_ids(starcast.recommend(*arguments, **options))
+
+    if (online := starcast.online())["trial"]:  # From format 8 on. Lists below will add to it.
+        newer["online"] = [online["runs"]] + [
+            trial | {"started": 0, "ended": 0}
+            for trial in (online["trial"], *online["past_trials"])
+        ]
     if starcast.events("viewer"):  # From format 4 on.
-        newer = {
-            "viewer": [starcast.events("viewer"), starcast.recommend("viewer", 2, visit="new")],
+        newer |= {
+            "viewer": [starcast.events("viewer"), recommend("viewer", 2, visit="new")],
             "attributes": [starcast.movie("m1"), starcast.movie("added"), starcast.user("viewer")],
             "rating": starcast.predict("viewer", "m1"),
         }
     if starcast.events("buyer"):  # From format 7 on.
         rules = {"where": {"price": {"lte": 15}}, "fields": ["price"]}
         newer["rules"] = [
-            starcast.recommend_for(n=2, context="m4", **rules),
-            starcast.recommend("u0", 2, source="newest", year_to=2019, **rules),
+            world.without_ids(starcast.recommend_for(n=2, context="m4", **rules)),
+            recommend("u0", 2, source="newest", year_to=2019, **rules),
         ]
     return newer | {
         "predictions": {
             row.model: [starcast.predict(*pair, row.model)["interval"] for pair in pairs]
             for row in starcast.rmse().models
         },
-        "lists": [starcast.recommend(user, 2, visit="same", explain=True) for user in USERS],
+        "lists": [recommend(user, 2, visit="same", explain=True) for user in USERS],
         "ratings": [len(starcast.ratings(user)) for user in USERS],
         "search": starcast.search("matrix"),
     }
 
 
 def fill(starcast):
-    """Give a store one of everything that it can hold. Return its answers."""
+    """Give a store one of everything that it can hold."""
     starcast.import_ratings(world.ratings().slice(0, 2500), movies=world.movies_table())
     movies = {name: world.movie_attributes()[name] for name in ("movie_id", "embedding", "price")}
     starcast.import_events(world.events(users=60), movies=movies, users=world.user_attributes())
@@ -66,7 +75,13 @@ def fill(starcast):
     )
     starcast.record("viewer", "m3", "purchase", timestamp=world.START, value=2, list_id="first")
     starcast.put_user("viewer", {"club": "hearts"})
-    return answers(starcast)
+    for share in 0.1, 0.5:
+        starcast.try_run(2, share)
+        for user in "u10", "u11", "u12", "u13":
+            served = starcast.recommend(user)
+            starcast.record(user, "m5", f"click {share}", list_id=served["list_id"])
+            starcast.rate(user, "m7", 5 - 2 * share, list_id=served["list_id"])
+        starcast.online()
 
 
 if __name__ == "__main__":
@@ -74,12 +89,14 @@ if __name__ == "__main__":
     if name.with_suffix(".json").exists():
         sys.exit(f"{name.name} exists. A format's stores are never made again.")
     with Starcast() as starcast:
-        expected = fill(starcast)
+        fill(starcast)
         starcast.store.purge_deleted_rows()
         stored = gzip.compress(starcast.store.path.read_bytes(), mtime=0)
+        expected = answers(starcast)
     with Postgres() as postgres, Starcast(url := postgres.new_database()) as starcast:
-        assert fill(starcast) == expected
+        fill(starcast)
         dump = [postgres.programs / "pg_dump", "--format=custom", "--no-owner", url]
         name.with_suffix(".pgdump").write_bytes(subprocess.check_output(dump))
+        assert answers(starcast) == expected
     name.with_suffix(".db.gz").write_bytes(stored)
     name.with_suffix(".json").write_text(json.dumps(expected) + "\n")

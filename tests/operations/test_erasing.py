@@ -15,6 +15,7 @@ from starcast_core.runs import chunks
 from starcast_core.serving.follower import Follower
 from starcast_core.store import tables
 from tests import world
+from tests.world import without_ids
 
 QUICK = {"preset": "fast", "models": ["movie_user_reg"]}
 
@@ -110,7 +111,7 @@ def test_a_damaged_chunk_takes_down_no_server_with_a_good_cache(
     starcast, trained, client_of, column
 ):
     clients = [client_of(trained), client_of(trained)]
-    before = clients[0].get("/users/u0/recommendations").json()
+    before = without_ids(clients[0].get("/users/u0/recommendations").json())
     assert before["items"] and holders(starcast.store.cache_folder, "u77")
     with starcast.store.writing() as connection:
         first = (tables.run_parts.c.name == "image") & (tables.run_parts.c.number == 0)
@@ -123,7 +124,7 @@ def test_a_damaged_chunk_takes_down_no_server_with_a_good_cache(
     for client in clients:
         eventually(lambda client=client: is_known(client, "later"))
         assert not is_known(client, "u77")
-        assert client.get("/users/u0/recommendations").json() == before
+        assert without_ids(client.get("/users/u0/recommendations").json()) == before
     if column == "data":  # The cache has mended the store.
         starcast.activate(1)
     else:

@@ -17,6 +17,7 @@ from starcast_core.store import tables
 from starcast_core.store.state import read_state
 from tests import world
 from tests.operations.load import PAIR, Writers, rate
+from tests.world import without_ids
 
 QUICK = {"preset": "fast", "models": ["movie_user_reg"]}
 TRAIN = "train", "--preset=fast", "--models=movie_user_reg"
@@ -140,7 +141,7 @@ def test_damage_is_reported_and_the_last_good_run_serves(starcast, trained):
     starcast.train(**QUICK)
     starcast.activate(1)
     with serve(trained) as server:
-        before = server.client.get("/users/u0/recommendations").json()
+        before = without_ids(server.client.get("/users/u0/recommendations").json())
         assert len(before["items"]) == 10
         (cached,) = starcast.store.cache_folder.glob("*.run")
         whole = cached.read_bytes()
@@ -157,10 +158,10 @@ def test_damage_is_reported_and_the_last_good_run_serves(starcast, trained):
         with starcast.store.writing() as connection:
             connection.execute(sa.update(tables.state).values(active_run=2))
         eventually(lambda: "Run 2 is damaged" in server.client.get("/health/ready").text)
-        assert server.client.get("/users/u0/recommendations").json() == before
+        assert without_ids(server.client.get("/users/u0/recommendations").json()) == before
     cached.write_bytes(b"cut short")
     with Starcast(trained) as restarted:
-        assert restarted.recommend("u0") == before
+        assert without_ids(restarted.recommend("u0")) == before
         assert restarted.erase("u0") > 0
 
 

@@ -50,7 +50,7 @@ def check_converted_lists(starcast, found, expected):
         found["viewer"].pop()
     for old in old_lists:
         user, visit, engine = old["user_id"], old["visit"], starcast.engine
-        new = starcast.recommend(user, 2, visit=visit)
+        new = world.without_ids(starcast.recommend(user, 2, visit=visit))
         assert new | {"items": []} == old | {"items": []}
         assert set(world.listed(old)) & set(world.listed(new))
         if old["user_known"]:
@@ -95,11 +95,12 @@ def test_a_store_of_each_format_opens_and_answers_alike(fixture, tmp_path, reque
         check_rules(starcast, has_attributes=written_in >= 4)
         starcast.report(tmp_path / "report.html")
         kept = len(starcast.runs())
-        before = starcast.recommend("u2", explain=True)
+        before = world.without_ids(starcast.recommend("u2", explain=True))
         assert starcast.erase("u1") > 0 and not starcast.predict("u1", "m0")["user_known"]
-        assert starcast.recommend("u2", explain=True) == before
+        assert world.without_ids(starcast.recommend("u2", explain=True)) == before
         starcast.record("shopper", bought := before["items"][0]["movie_id"], "purchase")
         assert bought not in world.listed(starcast.recommend("shopper", 100))
+        starcast.stop_trial()
         assert starcast.train(models=["movie"]).run == kept + 1
         assert starcast.predict("u0", "m0")["run"] == kept + 1
 

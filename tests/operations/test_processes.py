@@ -15,6 +15,7 @@ import pytest
 from harness.servers import ROOT, eventually, serve
 from starcast import Starcast, StarcastError
 from starcast_training.compute.cluster import Threads
+from tests.world import without_ids
 
 KERNELS = "starcast_training/compute/kernels"
 
@@ -43,7 +44,7 @@ def test_a_parent_that_ends_leaves_nothing_behind(trained_sqlite, tmp_path, how,
 
 def test_one_worker_outlasts_a_copy_over_its_cache(trained_sqlite, tmp_path):
     with serve(trained_sqlite) as server:
-        before = server.client.get("/users/u0/recommendations").json()
+        before = without_ids(server.client.get("/users/u0/recommendations").json())
         assert len(before["items"]) == 10
         (cached,) = tmp_path.glob("*-cache/*.run")
         assert not cached.stat().st_mode & 0o222
@@ -51,7 +52,9 @@ def test_one_worker_outlasts_a_copy_over_its_cache(trained_sqlite, tmp_path):
         (worker,) = server.workers()
         cached.write_bytes(b"")
         worker.kill()  # As the next answer would, unless the file has been mended by then.
-        eventually(lambda: server.client.get("/users/u0/recommendations").json() == before)
+        eventually(
+            lambda: without_ids(server.client.get("/users/u0/recommendations").json()) == before
+        )
         assert server.process.poll() is None
 
 

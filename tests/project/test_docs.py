@@ -88,7 +88,7 @@ def test_every_command_and_flag():
 
 def test_every_method():
     documented = {span.partition("(")[0] for span in table("python.md", "Method")}
-    assert documented == {name for name in vars(Starcast) if name[0] != "_"} - {"engine"}
+    assert documented == {name for name in vars(Starcast) if name[0] != "_"} - {"engine", "sides"}
 
 
 def test_the_architecture_names_every_room_and_only_files_that_exist():

@@ -88,6 +88,13 @@ def test_the_image_and_the_compose_services_as_far_as_no_engine_allows(
     env = {**env, "STARCAST_DATABASE_URL": address}
     for _ in range(2):
         subprocess.run([starcast, *compose["job"]["command"]], env=os.environ | env, check=True)
+    assert compose["trainer"]["environment"] == compose["job"]["environment"]
+    assert compose["trainer"]["restart"] == "unless-stopped" and compose["trainer"]["init"]
+    training = [starcast, *compose["trainer"]["command"]]
+    with subprocess.Popen(training, env=os.environ | env, stderr=subprocess.PIPE) as trainer:
+        first_line = trainer.stderr.readline()
+        trainer.terminate()
+    assert b"nothing new" in first_line and trainer.returncode == 0
     # The address is narrowed, since this machine is no container.
     words = shlex.join(compose["api"]["command"]).replace("0.0.0.0", "127.0.0.1").split()
     with Server(starcast, *words, "--port={port}", env=env, cwd=tmp_path) as api:

@@ -5,7 +5,7 @@ import pytest
 
 from starcast import Starcast
 from tests import world
-from tests.world import listed
+from tests.world import listed, without_ids
 
 BRANDS = 6
 
@@ -70,4 +70,6 @@ def test_with_only_ratings_a_context_gives_similar_movies(site):
     similar = [movie["movie_id"] for movie in site.similar("m3")]
     assert listed(site.recommend_for(context=["m3"])) == similar
     assert world.camp_share(site.recommend("u0", 5, context=["m3"]), 1) >= 0.6
-    assert site.recommend("u0", context=["nothing"]) == site.recommend("u0")
+    assert without_ids(site.recommend("u0", context=["nothing"])) == without_ids(
+        site.recommend("u0")
+    )

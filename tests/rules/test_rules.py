@@ -6,7 +6,7 @@ from datetime import date
 import pytest
 
 from starcast import StarcastError
-from tests.world import listed
+from tests.world import listed, without_ids
 
 URL = "/users/u0/recommendations"
 
@@ -66,13 +66,17 @@ def test_a_wrong_rule_names_its_cause_on_every_path(site, site_url, client_of, r
 
 
 def test_http_and_python_agree(site, site_url, client_of):
+    def agree(answer, expected):
+        return without_ids(answer.json()) == without_ids(expected)
+
     client, rules = client_of(site_url), {"where": {"in_stock": True}, "max_per": {"author": 1}}
-    assert client.post(URL, json={}).json() == client.get(URL).json() == site.recommend("u0")
-    assert client.post(URL, json=rules).json() == site.recommend("u0", **rules)
+    assert agree(client.post(URL, json={}), site.recommend("u0"))
+    assert agree(client.get(URL), site.recommend("u0"))
+    assert agree(client.post(URL, json=rules), site.recommend("u0", **rules))
     rows = [rules, {"source": "top", "fields": ["price"]}]
-    assert client.post("/users/u0/page", json={"rows": rows}).json() == site.page("u0", rows)
+    assert agree(client.post("/users/u0/page", json={"rows": rows}), site.page("u0", rows))
     visitor = {"ratings": [{"movie_id": "m0", "rating": 5}], "rows": rows}
-    assert client.post("/page", json=visitor).json() == site.page_for({"m0": 5}, rows=rows)
+    assert agree(client.post("/page", json=visitor), site.page_for({"m0": 5}, rows=rows))
 
 
 def test_a_read_key_gets_no_reasons(site_url, client_of):
@@ -106,7 +110,7 @@ def test_a_date_with_no_time_stands_for_its_day(site):
     lists = [
         site.recommend("u0", 1000, where={"released": own}, fields="released") for own in asked
     ]
-    assert lists[0] == lists[1] and len(lists[0]["items"]) > 30
+    assert without_ids(lists[0]) == without_ids(lists[1]) and len(lists[0]["items"]) > 30
     assert {item["attributes"]["released"][:10] for item in lists[0]["items"]} == {"2024-05-12"}
 
 
@@ -158,7 +162,7 @@ def test_a_reserve_shows_every_new_title_and_leaves_the_rest(site):
 
 def test_a_reserve_that_is_met_already_changes_nothing(site):
     reserve = [{"where": {"genres": "Sci-Fi"}, "slots": 3}]
-    assert site.recommend("u0", reserve=reserve) == site.recommend("u0")
+    assert without_ids(site.recommend("u0", reserve=reserve)) == without_ids(site.recommend("u0"))
 
 
 def test_reasons_stay_with_their_movies(site):

@@ -9,7 +9,7 @@ from starcast_core.data.catalogue import Catalogue, Movie
 from starcast_core.ranking.queries import CANDIDATES
 from starcast_core.ranking.sequels import find_originals
 from tests import world
-from tests.world import camp_share, listed
+from tests.world import camp_share, listed, without_ids
 
 SIZE = 600
 GENRES = "Action", "Comedy", "Drama", "Horror", "Romance", "Documentary"
@@ -134,7 +134,7 @@ def test_one_list_leaves_nothing_behind_for_the_next(site):
     first = site.recommend("u1", explain=True)
     site.recommend("u2", 500, exclude=listed(first), explain=True)
     site.similar("m3")
-    assert site.recommend("u1", explain=True) == first
+    assert without_ids(site.recommend("u1", explain=True)) == without_ids(first)
 
 
 def test_rating_a_movie_that_was_added_live_moves_the_list(starcast):

@@ -22,7 +22,7 @@ class RunFigures(TypedDict):
     live_rmse: float | None
 
 
-class Comparison(TypedDict):
+class TrialComparison(TypedDict):
     """Events per user on each side. `difference` is the tried run's less the active one's.
 
     `lift` is that as a share of the active run's. The 95% `interval` of the difference holds at
@@ -36,7 +36,7 @@ class Comparison(TypedDict):
     interval: list[float] | None
 
 
-class TrialReport(Comparison):
+class TrialReport(TrialComparison):
     """`run` against `active_run`, by the kinds of event in `goal`, or by all signs of interest.
 
     The `verdict` is on `run`, and `summary` puts it in words. `sides` has the two runs' figures in
@@ -54,7 +54,7 @@ class TrialReport(Comparison):
     summary: str
     warnings: list[str]
     sides: list[RunFigures]
-    kinds: dict[str, Comparison]
+    kinds: dict[str, TrialComparison]
 
 
 class OnlineReport(TypedDict):

@@ -11,7 +11,7 @@ from starcast_core.data.events import DISLIKE, IMPRESSION, RATED
 from starcast_core.data.user_sketch import UserSketch
 from starcast_core.online import sequential
 from starcast_core.online.figures import Counts
-from starcast_core.online.report import Comparison, TrialReport, Verdict
+from starcast_core.online.report import TrialComparison, TrialReport, Verdict
 from starcast_core.store import tables
 from starcast_core.store.trials import Trial
 
@@ -71,7 +71,7 @@ def _histograms_by_kind(connection: sa.Connection) -> dict[str, list[Sequence[in
     return histograms
 
 
-def _compare(users: dict[int, UserSketch], histogram: Iterable[Sequence[int]]) -> Comparison:
+def _compare(users: dict[int, UserSketch], histogram: Iterable[Sequence[int]]) -> TrialComparison:
     """`users` has each side's by its run, the active one's first."""
     rows = np.array([tuple(row) for row in histogram], np.int64).reshape(-1, 3)
     sides = []
@@ -96,7 +96,7 @@ def _is_uneven(users: dict[int, UserSketch], trial: Trial) -> bool:
     return sequential.is_uneven(active.count_below(ceiling), tried.count_below(ceiling), share)
 
 
-def _verdict(comparison: Comparison) -> Verdict:
+def _verdict(comparison: TrialComparison) -> Verdict:
     low, high = comparison["interval"] or (-math.inf, math.inf)
     if low > 0:
         return "better"
