@@ -57,7 +57,9 @@ class Trainer:
             try:
                 self.train_if_due()
             except (StarcastError, OSError) as error:
-                self._say(f"{error} Trying again.")
+                self._say(f"Waiting. {error}")
+            except Exception:
+                _logger.exception("Something unforeseen went wrong. Trying again.")
             time.sleep(self._pause)
 
     def train_if_due(self) -> None:
@@ -138,7 +140,7 @@ class Trainer:
             except UnavailableError as error:
                 if outcome is None:
                     return None
-                self._say(f"{error} Trying again.")
+                self._say(f"Waiting. {error}")
                 time.sleep(self._pause)
 
     def _say(self, message: str) -> None:
@@ -150,12 +152,10 @@ class Trainer:
 
 def next_time(last: LastJob, every: float) -> float:
     """When the job after this one may start."""
-    usual = last.started + every
-    return (
-        min(usual, last.ended + FIRST_RETRY * 2.0 ** min(last.failures - 1, 30))
-        if last.failures
-        else usual
-    )
+    if not last.failures:
+        return last.started + every
+    retry = last.ended + FIRST_RETRY * 2.0 ** min(last.failures - 1, 30)
+    return min(last.started + every, retry)
 
 
 def _work(db: str, job: Job, pipe: Connection[Outcome, None]) -> None:

@@ -9,7 +9,7 @@ from starcast_core.errors import HeldBackError, InputError, StarcastError, Unava
 from starcast_core.options import Activation, ReadOptions, TrainOptions
 from starcast_core.progress import Progress
 from starcast_core.runs import registry
-from starcast_core.store import Store
+from starcast_core.store import Store, trials
 from starcast_core.store.training import Lease, Outcome
 
 if TYPE_CHECKING:
@@ -73,7 +73,8 @@ def outcome_of_run(store: Store, run: int) -> Outcome:
     with store.reading(live=True) as connection:
         if any(info.id == run and info.was_active for info in registry.list_runs(connection)):
             return Outcome("activated", f"Run {run} is active.")
-    return Outcome("saved", f"Run {run} is saved, and was not activated.")
+        why = ", since a trial is on" if trials.present(connection) else ""
+    return Outcome("saved", f"Run {run} is saved, and was not activated{why}.")
 
 
 def outcome_of_error(error: Exception) -> Outcome:

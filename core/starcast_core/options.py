@@ -82,7 +82,7 @@ class TrialOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     share: float = Field(
-        DEFAULT_SHARE, gt=0, lt=1, description="Of the users, who get the tried run."
+        DEFAULT_SHARE, gt=0, lt=1, description="The share of users who get it, between 0 and 1."
     )
     goal: tuple[Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,64}$")], ...] = Field(
         (),

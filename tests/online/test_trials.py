@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from harness.servers import eventually
 from starcast import Starcast, StarcastError
+from starcast_core.data.list_ids import new_list_id
 from starcast_core.errors import UnavailableError
 from starcast_core.runs.cache import CachedRun
 from starcast_core.serving import served_run
@@ -115,7 +116,7 @@ def test_activating_a_run_ends_the_trial_and_keeps_its_report(site, winner):
         assert connection.execute(sa.select(tables.trial_counts)).all() == []
 
 
-def test_only_this_trials_lists_count_and_only_for_their_own_side(site):
+def test_only_the_lists_of_this_trial_count(site):
     earlier = [site.recommend(user)["list_id"] for user in USERS]
     site.try_run(2, 0.5)
     site.record_many(
@@ -123,12 +124,20 @@ def test_only_this_trials_lists_count_and_only_for_their_own_side(site):
         for user, id_ in zip(USERS, earlier, strict=True)
     )
     active, tried = one_of_each_side(site)
-    site.record(active, "m1", "click", list_id=site.recommend(tried)["list_id"])
+    site.recommend(tried)
     site.record(active, "m2", "click", list_id=site.recommend_for()["list_id"])
     trial = site.online()["trial"]
     assert trial["active_per_user"] == trial["tried_per_user"] == 0
     assert [side["users"] for side in trial["sides"]] == [0, 1]
     assert trial["verdict"] == "too early" and "with a list_id yet" in trial["summary"]
+
+
+def test_one_who_acts_counts_as_a_user_even_if_their_list_was_never_saved(site):
+    site.try_run(2, 0.5)
+    for movie in "m0", "m1":
+        site.record("u0", movie, "click", list_id=new_list_id(2, site.sides.trial_id))
+    trial = site.online()["trial"]
+    assert trial["sides"][1]["users"] == 1 and trial["tried_per_user"] == 2
 
 
 def test_the_verdict_goes_by_the_goal_and_warns_of_what_points_the_other_way(site):
@@ -182,8 +191,9 @@ def test_a_worker_that_cannot_load_the_tried_run_serves_the_active_one(
             connection.execute(parts.values(data=b"junk"))
     client = client_of(two_runs)
     assert "run 2" in client.get("/health/ready").json()["problem"].lower()
-    lists = [client.get(f"/users/{user}/recommendations").json() for user in USERS[:20]]
-    assert {own["list_id"][:5] for own in lists} == {"r1-t0"}
+    lists = [client.get(f"/users/{user}/recommendations").json() for user in USERS[:40]]
+    assert {own["run"] for own in lists} == {1}
+    eventually(lambda: client.get("/metrics/online").json()["trial"]["verdict"] == "unreliable")
 
 
 def test_what_cannot_be_tried_is_refused(site):

@@ -29,7 +29,7 @@ def answers(starcast):
 
     if (online := starcast.online())["trial"]:  # From format 8 on. Lists below will add to it.
         newer["online"] = [online["runs"]] + [
-            trial | {"started": 0, "ended": 0}
+            trial | dict.fromkeys(["started", "ended", "summary"])
             for trial in (online["trial"], *online["past_trials"])
         ]
     if starcast.events("viewer"):  # From format 4 on.

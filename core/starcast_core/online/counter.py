@@ -66,7 +66,8 @@ class ListCounter:
     def close(self) -> None:
         """Save, and end the thread."""
         self._closed.set()
-        self.save()
+        if threading.current_thread() is not self._thread:  # A finalizer may interrupt its `save`.
+            self.save()
 
     def _write(self, oldest: int) -> None:
         """Store the unsaved counts, less any user who has been erased since they were made."""

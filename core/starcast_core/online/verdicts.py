@@ -123,10 +123,11 @@ def _summary(report: TrialReport) -> str:
     if not report["interval"]:
         return f"{opening} There are too few users yet."
     low, high = report["interval"]
+    lift = "" if report["lift"] is None else f" ({report['lift']:+.1%})"
     return (
         f"{opening} Its lists earn {report['tried_per_user']:.3g} {earned} per user, against "
-        f"{report['active_per_user']:.3g}: a difference of {report['difference']:+.3g}, with an "
-        f"interval of {low:+.3g} to {high:+.3g}."
+        f"{report['active_per_user']:.3g}: a difference of {report['difference']:+.3g}{lift}, "
+        f"with an interval of {low:+.3g} to {high:+.3g}."
     )
 
 
@@ -135,7 +136,8 @@ def _warnings(report: TrialReport) -> Iterator[str]:
         yield (
             f"The split is not the share that was asked for: run {report['run']} has "
             f"{report['observed_share']:.1%} of the users, not {100 * report['share']:g}%. A "
-            "server may have failed to load it: see /health/ready on each. Then start anew."
+            "server may have failed to load it (see /health/ready on each), or the site may show "
+            "one user's lists to others. Mend that, stop the trial, and start it again."
         )
     if report["verdict"] in ("better", "no difference"):
         for kind, comparison in report["kinds"].items():

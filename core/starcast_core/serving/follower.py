@@ -160,16 +160,17 @@ class Follower:
             self._runs, self._sides = (), None
             problems.append(registry.NONE_ACTIVE if stored else registry.NO_RUN)
             return self.set_problem(problems[0])
+        if trial and trial.active_run_id != served.engine.run_id:
+            trial = None  # A run that only stands in is not one of its sides.
         on_trial = [info for info in stored if trial and info.id == trial.run_id]
         tried, failure = None, None
         try:
-            if trial and served.engine.run_id == trial.active_run_id:
-                tried = self._first_to_load(on_trial, loaded, problems)
+            tried = self._first_to_load(on_trial, loaded, problems)
         except DatabaseError:
             raise
         except UnavailableError as error:  # No room for a second run must not stop the first.
             failure = error
-        if self._switch(served, tried, trial if tried else None):
+        if self._switch(served, tried, trial):
             cache.remove_others(self.store, [served.cached.info, *on_trial])
         if failure:
             raise failure
@@ -205,7 +206,11 @@ class Follower:
     def _switch(
         self, served: ServedRun, tried: ServedRun | None, trial: trials.Trial | None
     ) -> bool:
-        """Answer from these from now on. Return False if we did so already."""
+        """Answer from these from now on. Return False if we did so already.
+
+        If the trial's run could not be loaded, all get the other, which its report shows as an
+        uneven split.
+        """
         sides = Sides(served.engine, (tried or served).engine, trial, self.counter)
         if sides == self._sides:
             return False
@@ -213,7 +218,7 @@ class Follower:
         with self._applying:
             replay(self.store, runs)
             self._runs, self._sides = runs, sides
-        beside = f", and trying run {trial.run_id}" if trial else ""
+        beside = f", and trying run {tried.engine.run_id}" if tried else ""
         _logger.info("Serving run %d%s.", served.engine.run_id, beside)
         return True
 

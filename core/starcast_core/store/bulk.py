@@ -81,12 +81,14 @@ def stored_among(
     columns = table.primary_key.columns
     names, found = ", ".join(f"given_{column.name}" for column in columns), []
     is_given = " AND ".join(f"{column.name} = given_{column.name}" for column in columns)
+    # Either way each key is looked up, and the planner cannot choose to scan the table.
+    looked_up = f"{table.name} WHERE {is_given} AND {where}"
+    if connection.dialect.name != "sqlite":
+        looked_up = f"LATERAL (SELECT * FROM {looked_up} LIMIT 1) AS stored"
     for batch in batches(keys):
         source, parameters = _as_query(connection, columns, batch)
-        rest = (  # With CROSS JOIN, SQLite looks each key up and never scans the table.
-            f"FROM (WITH given ({names}) AS ({source}) SELECT * FROM given) AS given "
-            f"CROSS JOIN {table.name} WHERE {is_given} AND {where}"
-        )
+        given = f"(WITH given ({names}) AS ({source}) SELECT * FROM given) AS given"
+        rest = f"FROM {given} CROSS JOIN {looked_up}"
         found += select(connection, ", ".join(table.c.keys()), rest, *parameters)
     return found
 

@@ -34,7 +34,7 @@ def credit(connection: sa.Connection, earnings: Sequence[Earning]) -> None:
     bulk.add(connection, tables.event_counts, rows)
     in_trials = [own for own in earnings if own.origin.trial and own.kind != IMPRESSION]
     if in_trials and (trial := trials.present(connection)):
-        _credit_users(connection, trial, in_trials)
+        _credit_users(connection, trial.id, in_trials)
 
 
 def add_errors(connection: sa.Connection, errors: Iterable[tuple[Origin, float]]) -> None:
@@ -50,19 +50,21 @@ def kept_runs(connection: sa.Connection) -> set[int]:
     return set(connection.exec_driver_sql("SELECT id FROM starcast_runs").scalars())
 
 
-def _credit_users(connection: sa.Connection, trial: trials.Trial, earnings: list[Earning]) -> None:
-    """Count by user what they did with lists of their own side in this trial."""
+def _credit_users(connection: sa.Connection, trial_id: int, earnings: list[Earning]) -> None:
+    """Count by user what they did with the lists of this trial."""
     counts = Counter(
         (user_id, origin.run, kind)
         for origin, user_id, kind in earnings
-        if origin == (trial.run_for(user_id), trial.id)
+        if origin.trial == trial_id
     )
-    known = {row[0] for row in bulk.stored_among(connection, tables.trial_counts, [*counts])}
+    known = {
+        tuple(row[:2]) for row in bulk.stored_among(connection, tables.trial_counts, [*counts])
+    }
     bulk.add(connection, tables.trial_counts, [(*key, n) for key, n in sorted(counts.items())])
     # Whoever has a count must be among the side's users, even if their worker died unsaved.
     newcomers = defaultdict(set)
     for user_id, run, _ in counts:
-        if user_id not in known:
-            newcomers[Origin(run, trial.id)].add(user_id)
+        if (user_id, run) not in known:
+            newcomers[Origin(run, trial_id)].add(user_id)
     for origin, user_ids in newcomers.items():
         served.append(connection, origin, served.Served(0, UserSketch.of(user_ids)))
