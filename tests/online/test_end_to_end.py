@@ -49,9 +49,11 @@ def test_the_right_verdict_though_a_replica_is_killed(
                 clicks[served["run"]] += len(events)
 
         def settled():
+            """Only lists from before the death may be lost."""
             trial = client.get("/metrics/online").json()["trial"]
             users = {side["run"]: side["users"] for side in trial["sides"]}
-            return users == Counter(run_of.values()) and trial
+            lost = lists.total() - sum(side["lists"] for side in trial["sides"])
+            return users == Counter(run_of.values()) and lost <= USERS // 2 and trial
 
         visit(range(USERS // 2), 0)
         replicas[1].kill()

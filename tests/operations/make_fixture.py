@@ -78,9 +78,12 @@ def fill(starcast):
     for share in 0.1, 0.5:
         starcast.try_run(2, share)
         for user in "u10", "u11", "u12", "u13":
-            served = starcast.recommend(user)
-            starcast.record(user, "m5", f"click {share}", list_id=served["list_id"])
-            starcast.rate(user, "m7", 5 - 2 * share, list_id=served["list_id"])
+            more = {
+                "list_id": starcast.recommend(user)["list_id"],
+                "timestamp": world.START + 10**8,
+            }
+            starcast.record(user, "m5", f"click {share}", **more)
+            starcast.rate(user, "m7", 5 - 2 * share, **more)
         starcast.online()
 
 
