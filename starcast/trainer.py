@@ -48,7 +48,8 @@ class Trainer:
         self._db, self._store = db, Store(db, migrate=False)
         self._job, self._given, self._every = job, given, every
         self._pause = min(every, POLL)
-        self._since: float | None = None  # When we first reached the store, by its clock.
+        self._is_started = False
+        self._overdue_after: LastJob | None = None  # No wait follows this job: see `_start`.
         self._said: str | None = None
 
     def keep_training(self) -> None:
@@ -64,12 +65,10 @@ class Trainer:
 
     def train_if_due(self) -> None:
         """Look at the store once. If a job is due, run it and record its outcome."""
-        if self._since is None:
-            self._store.migrate()
+        if not self._is_started:
+            self._start()
         with self._store.reading(live=True) as connection:  # An idle trainer writes nothing.
-            status = read_status(connection)
-            self._since = self._since or status.now
-            if reason := self._reason_to_wait(connection, status):
+            if reason := self._reason_to_wait(connection, read_status(connection)):
                 return self._say(reason)
         lease, outcome = Lease(self._store), None
         if lease.take(only_if=lambda *seen: not self._reason_to_wait(*seen)):
@@ -81,12 +80,23 @@ class Trainer:
                 self._give_back(lease, outcome)
         return None
 
+    def _start(self) -> None:
+        """Open the store. If it has changed already, the first job need not wait its turn."""
+        self._store.migrate()
+        with self._store.reading(live=True) as connection:
+            if self._has_news(connection):
+                self._overdue_after = read_status(connection).last
+        self._is_started = True
+
+    def _has_news(self, connection: sa.Connection) -> bool:
+        return registry.is_outdated(connection, any_run_will_do=self._job.activate == "never")
+
     def _reason_to_wait(self, connection: sa.Connection, status: Status) -> str | None:
         if status.is_training:
             return "Another job is training."
-        if not registry.is_outdated(connection, any_run_will_do=self._job.activate == "never"):
+        if not self._has_news(connection):
             return "There is nothing new to learn."
-        if (last := status.last) and last.ended > (self._since or 0):
+        if (last := status.last) and last != self._overdue_after:
             due = next_time(last, self._every)
             if status.now < due:
                 return f"The next job is due at {time.strftime('%F %T', time.gmtime(due))} UTC."
@@ -96,7 +106,7 @@ class Trainer:
         """Run the job in a process of its own. None if it was called off, as no longer wanted."""
         job, context = self._next_job(), multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe(duplex=False)
-        process = context.Process(target=_work, args=(self._db, job, theirs))
+        process = context.Process(target=_work, args=(self._db, job, theirs), daemon=True)
         process.start()
         theirs.close()
         try:

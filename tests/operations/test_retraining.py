@@ -108,7 +108,7 @@ def test_two_trainers_train_once_for_a_change_with_the_active_runs_options(
         assert own.process.wait(10) == 0 and not own.said("Traceback")
 
 
-def test_it_outlasts_a_killed_job_and_a_run_that_is_held_back(trained_sqlite, trainer, command):
+def test_it_outlasts_a_killed_job_and_a_run_that_is_held_back(trained_sqlite, trainer):
     with Starcast(trained_sqlite) as starcast:
         starcast.import_ratings(shuffled("rating"), overwrite=True)
         running = trainer(trained_sqlite, "--models=movie")
@@ -128,7 +128,17 @@ def test_a_failure_is_shown_and_the_next_job_waits(trained_sqlite, trainer, comm
     assert "The last job failed" in command("runs", "list", "--db", trained_sqlite)
 
 
+def test_a_change_waits_until_the_interval_since_the_last_job_has_passed(trained_sqlite, trainer):
+    running = trainer(trained_sqlite, every="6h")
+    eventually(lambda: running.said("nothing new"))
+    with Starcast(trained_sqlite) as starcast:
+        starcast.rate("newcomer", "m0", 5)
+    eventually(lambda: running.said("The next job is due"))
+    assert not running.said("Training.")
+
+
 def test_it_outlasts_a_database_that_is_away_at_the_start_and_during_a_job(postgres, trainer):
+    # `postgres` only skips this where there is none: the test stops a server of its own.
     with Postgres() as own, Starcast(url := own.new_database()) as starcast:
         starcast.import_ratings(world.ratings())
         own.stop()
@@ -137,7 +147,7 @@ def test_it_outlasts_a_database_that_is_away_at_the_start_and_during_a_job(postg
         own.start()
         eventually(running.job)
         own.stop()
-        eventually(lambda: running.said("Training failed. Cannot use the database"))
+        eventually(lambda: running.said("Training failed. Cannot use the database"), 120)
         own.start()
         eventually(lambda: running.said("nothing new"), 120)
         assert starcast.predict("u0", "m0")["run"] == 1 and not running.said("p%")

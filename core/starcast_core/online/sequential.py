@@ -1,7 +1,7 @@
 """Statistics that stay valid however often they are looked at, and whenever a trial is stopped.
 
-Both are *mixture sequential probability ratio tests* (Robbins, 1970). If the two runs are equal,
-the likelihood ratio is a martingale, so the chance that it ever passes 1/alpha is at most alpha.
+Both are *mixture sequential probability ratio tests*. While what they test for is absent, the
+likelihood ratio is a martingale, so the chance that it ever passes 1/alpha is at most alpha.
 """
 
 import math
@@ -55,7 +55,7 @@ def compare(active: Outcomes, tried: Outcomes) -> Estimate:
     """The two means, with a confidence sequence for their difference.
 
     With V the variance of the difference and T that of the prior, the margin is
-    sqrt(V (V + T) / T * log((V + T) / (V alpha²))), as in Johari et al., *Always valid inference*.
+    sqrt(V (V + T) / T * log((V + T) / (V alpha²))): there the likelihood ratio reaches 1/alpha.
     """
     sides = active, tried
     counts, users = (np.concatenate([side[at] for side in sides]) for at in (1, 2))

@@ -146,12 +146,13 @@ class Follower:
 
         Beside the active one, serve any that is on trial.
         """
-        before, floor = self._runs, min((run.cursor for run in self._runs), default=0)
+        before = self._runs
+        cursor = min((run.cursor for run in before), default=0)
         with self.store.reading(live=True) as connection:
             state, stored = read_state(connection), registry.list_runs(connection)
             trial = trials.present(connection)
         # Otherwise the store was restored from a backup, or pruned while we could not reach it.
-        in_step = state.log_floor <= floor <= state.sequence
+        in_step = state.log_floor <= cursor <= state.sequence
         loaded = {run.cached.info.token: run for run in before if in_step}
         problems: list[str] = []
         candidates = registry.servable(stored, state.active_run, next(iter(loaded), None))
