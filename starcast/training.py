@@ -34,7 +34,7 @@ class Job:
         """Raise InputError if the job is wrong, whatever the store holds."""
         if self.test is not None and self.options.split != "random":
             raise InputError("Give either a test file or --split time.")
-        if self.options.models:  # They are slow to import.
+        if self.options.models:  # With the preset's, no check can fail, and the import is slow.
             from starcast_training.models import check_names
 
             check_names(self.options)

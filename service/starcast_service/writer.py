@@ -46,9 +46,19 @@ class Writer:
             return await asyncio.wait_for(self._events.submit(new), WRITE_TIMEOUT)
 
     async def run[T](self, write: Callable[..., T], *arguments: Any, rows: int = 0) -> T:
-        """Call `write(store, *arguments)`, of so many rows, in a thread. Return its result."""
+        """Call `write(store, *arguments)`, of so many rows, in a thread. Return its result.
+
+        By then this worker has caught up with the log.
+        """
+
+        def work() -> T:
+            result = write(self._follower.store, *arguments)
+            with contextlib.suppress(UnavailableError):  # It is durable, and will be followed.
+                self._follower.catch_up()
+            return result
+
         with self._admitted(rows):
-            return await asyncio.wait_for(self._in_thread(write, *arguments), WRITE_TIMEOUT)
+            return await asyncio.wait_for(self._in_thread(work), WRITE_TIMEOUT)
 
     async def erase(self, user_id: str) -> int:
         """Erase a user, and return how many ratings and events they had."""
@@ -72,27 +82,17 @@ class Writer:
             self._pending -= 1
             self._pending_rows -= rows
 
-    def _in_thread[T](self, write: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
-        """Start the write. Once it is done, so is this worker's catching up with the log."""
-
-        def work() -> T:
-            result = write(self._follower.store, *arguments)
-            with contextlib.suppress(UnavailableError):  # It is durable, and will be followed.
-                self._follower.catch_up()
-            return result
-
-        return asyncio.wrap_future(self._threads.submit(work))
+    def _in_thread[T](self, work: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
+        return asyncio.wrap_future(self._threads.submit(work, *arguments))
 
     async def _record(self, requests: Sequence[Sequence[events.Posted]]) -> list[int]:
-        counts = await asyncio.wrap_future(self._threads.submit(self._follower.record, requests))
+        counts = await self._in_thread(self._follower.record, requests)
         self._metrics.add(events=sum(counts))
         return counts
 
     async def _rate(self, requests: Sequence[Sequence[NewRating]]) -> list[list[bool]]:
         new = [rating for request in requests for rating in request]
-        is_stored, errors = await asyncio.wrap_future(
-            self._threads.submit(self._follower.rate, new)
-        )
+        is_stored, errors = await self._in_thread(self._follower.rate, new)
         self._metrics.add(live_ratings=len(errors), live_squared_error=sum(e * e for e in errors))
         pending = iter(is_stored)
         return [list(islice(pending, len(request))) for request in requests]

@@ -44,7 +44,8 @@ def try_(
     """Serve a run to a share of the users, beside the active one, to see which earns more."""
     from starcast.cli.earnings import show_trial
 
-    if given_flags(context) & {"run", "share", "goal"} if stop else run is None:
+    says_what_to_try = given_flags(context) & {"run", "share", "goal"}
+    if (stop and says_what_to_try) or (not stop and run is None):
         raise typer.BadParameter("Give either a run to try, or --stop alone.")
     with open_store(db) as starcast:
         if run is not None:

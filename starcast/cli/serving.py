@@ -31,13 +31,12 @@ def serve(
 def bootstrap(db: Db = DEFAULT_DB) -> None:
     """Load the sample into a new store, and train if there is data and no active run."""
     from starcast.cli.tables import show_run
-    from starcast_core.store import tables
-    from starcast_core.store.state import has_ratings, has_rows, is_unused, read_state
+    from starcast_core.store.state import has_ratings_or_events, is_unused, read_state
 
     with open_store(db) as starcast:
         with starcast.store.reading() as connection:
             state, is_new = read_state(connection), is_unused(connection)
-            is_fed = has_ratings(connection) or has_rows(connection, tables.events)
+            is_fed = has_ratings_or_events(connection)
         if not is_new and state.active_run is None and not is_fed:
             return out.print(
                 "The store has no ratings yet, nor events. Post some, then run `starcast train`."

@@ -17,7 +17,7 @@ from starcast_core.runs.run import Run
 from starcast_core.runs.upgrades import FORMAT
 from starcast_core.store import log, tables, trials
 from starcast_core.store.database import Store
-from starcast_core.store.state import has_ratings, has_rows, read_state
+from starcast_core.store.state import has_ratings_or_events, read_state
 from starcast_core.store.versions import DataVersion, read_version
 
 REPORTS = ("rmse", "ranking", "exploration")
@@ -134,7 +134,7 @@ def is_outdated(connection: sa.Connection, *, any_run_will_do: bool = False) -> 
         return False
     if current and (any_run_will_do or trials.present(connection)):
         return False
-    return has_ratings(connection) or has_rows(connection, tables.events)
+    return has_ratings_or_events(connection)
 
 
 def save(store: Store, run: Run, version: DataVersion, reports: Mapping[str, bytes]) -> RunInfo:

@@ -59,25 +59,9 @@ def select(connection: sa.Connection, columns: str, rest: str, *parameters: Any)
 
 
 def select_by_key(
-    connection: sa.Connection, table: sa.Table, keys: Sequence[str]
-) -> list[list[Any]]:
-    """`select` the whole rows that have these keys, in a table whose first column is its key."""
-    names = table.c.keys()
-    listed = "SELECT value FROM json_each(?)"
-    if connection.dialect.name != "sqlite":
-        listed = "SELECT unnest(ARRAY(SELECT json_array_elements_text(%s::json)))"
-    rest = f"FROM {table.name} WHERE {names[0]} IN ({listed})"
-    return [
-        row
-        for batch in batches(keys)
-        for row in select(connection, ", ".join(names), rest, msgspec.json.encode(batch).decode())
-    ]
-
-
-def stored_among(
     connection: sa.Connection, table: sa.Table, keys: Sequence[Sequence[Any]], where: str = "TRUE"
 ) -> list[list[Any]]:
-    """`select` the whole rows that have these primary keys, and meet the condition `where`."""
+    """`select` the whole rows that have these distinct primary keys, and meet `where`."""
     columns = table.primary_key.columns
     names, found = ", ".join(f"given_{column.name}" for column in columns), []
     is_given = " AND ".join(f"{column.name} = given_{column.name}" for column in columns)

@@ -58,7 +58,7 @@ def _credit_users(connection: sa.Connection, trial_id: int, earnings: list[Earni
         if origin.trial == trial_id
     )
     known = {
-        tuple(row[:2]) for row in bulk.stored_among(connection, tables.trial_counts, [*counts])
+        tuple(row[:2]) for row in bulk.select_by_key(connection, tables.trial_counts, [*counts])
     }
     bulk.add(connection, tables.trial_counts, [(*key, n) for key, n in sorted(counts.items())])
     # Whoever has a count must be among the side's users, even if their worker died unsaved.

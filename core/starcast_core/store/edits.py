@@ -68,7 +68,8 @@ class EditableTable:
 
     def read(self, connection: sa.Connection, ids: list[str]) -> Iterator[Row]:
         """The stored rows that have these ids, in no order."""
-        for id_, *cells, attributes, posted in bulk.select_by_key(connection, self.table, ids):
+        keys = [(id_,) for id_ in ids]
+        for id_, *cells, attributes, posted in bulk.select_by_key(connection, self.table, keys):
             columns = dict(zip(self.blank, cells, strict=True))
             for name in self._json_columns:  # SQLite gives their text.
                 if isinstance(columns[name], str):

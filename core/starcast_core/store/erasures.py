@@ -29,7 +29,8 @@ def keys_since(connection: sa.Connection, timestamp: int) -> list[str]:
 def dates_of(connection: sa.Connection, user_ids: Iterable[str]) -> dict[str, int]:
     """The date on which each of these users was erased, by their id. Others are left out."""
     ids = {erasure_key(user_id): user_id for user_id in user_ids}
-    return {ids[key]: date for key, date in bulk.select_by_key(connection, tables.erasures, [*ids])}
+    found = bulk.select_by_key(connection, tables.erasures, [(key,) for key in ids])
+    return {ids[key]: date for key, date in found}
 
 
 def record(connection: sa.Connection, dates: Mapping[str, int]) -> None:

@@ -77,7 +77,7 @@ def _earned(connection: sa.Connection, rows: list[tuple[Any, ...]]) -> list[Earn
         for row in rows
         if row[5] in origins and (row[4] > 0 or counts(row[2], row[4]))
     }
-    for stored in bulk.stored_among(connection, tables.events, [*found], "list_id IS NOT NULL"):
+    for stored in bulk.select_by_key(connection, tables.events, [*found], "list_id IS NOT NULL"):
         del found[tuple(stored[:4])]
     return list(found.values())
 

@@ -33,7 +33,7 @@ class NewRating(NamedTuple):
 
 
 Errors = Mapping[NewRating, tuple[Origin, float]]
-"""For some new ratings: the run that predicted each just before, and by how much it was off."""
+"""For each new rating: the run that predicted it just before, and by how much it was off."""
 
 
 def post(store: Store, new: Sequence[NewRating], errors: Errors | None = None) -> list[bool]:
@@ -53,7 +53,7 @@ def post(store: Store, new: Sequence[NewRating], errors: Errors | None = None) -
         ]
         counted = {own[:2] for own in new if errors or own.list_id}
         before = {
-            tuple(row[:3]) for row in bulk.stored_among(connection, tables.ratings, [*counted])
+            tuple(row[:3]) for row in bulk.select_by_key(connection, tables.ratings, [*counted])
         }
         is_stored = [False] * len(new)
         for batch in _in_batches(new, allowed):
@@ -65,7 +65,7 @@ def post(store: Store, new: Sequence[NewRating], errors: Errors | None = None) -
         news = {own[:3]: own for own in stored if own[:3] not in before}.values()  # No repeats.
         earnings.credit(connection, [each for own in news for each in _earned(own, scale)])
         if errors:
-            earnings.add_errors(connection, (errors[own] for own in news if own in errors))
+            earnings.add_errors(connection, (errors[own] for own in news))
     return is_stored
 
 

@@ -53,6 +53,11 @@ def has_rows(connection: sa.Connection, table: sa.Table) -> bool:
     return connection.execute(sa.select(1).select_from(table).limit(1)).first() is not None
 
 
+def has_ratings_or_events(connection: sa.Connection) -> bool:
+    """Whether the store has any rating or event."""
+    return has_ratings(connection) or has_rows(connection, tables.events)
+
+
 def is_unused(connection: sa.Connection) -> bool:
     """Whether the store is as new: with no scale, and no event, movie or user."""
     filled = (has_rows(connection, table) for table in (tables.events, tables.movies, tables.users))
